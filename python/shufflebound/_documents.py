@@ -14,8 +14,8 @@ from .errors import FileFormatError, ShuffleboundError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-VERSION = 1
-"""Of pipeline files, certificates and saved budgets."""
+VERSIONS = {"pipeline": 1, "certificate": 1, "budget": 1}
+"""The format that this release writes for each kind of file. It reads all earlier ones too."""
 
 _MOST_MEGABYTES = {".toml": 16, ".json": 256, ".csv": 128, ".npy": 640}
 
@@ -117,9 +117,10 @@ def check_header(document: dict[str, Any], kind: str) -> None:
     found = document.get("format", "shufflebound-pipeline")
     if found != f"shufflebound-{kind}":
         raise FileFormatError(f"expected a {kind}, but the format is {reprlib.repr(found)}")
-    if "version" in document and real("version", document["version"]) != VERSION:
+    newest = VERSIONS[kind]
+    if real("version", document.get("version", newest)) not in range(1, newest + 1):
         raise FileFormatError(
-            f"format version {document['version']} is unknown; this release reads version {VERSION}"
+            f"format version {document['version']} is unknown; this release reads up to {newest}"
         )
 
 
@@ -137,7 +138,7 @@ def to_json(document: Any) -> str:
 
 
 def header(kind: str) -> dict[str, Any]:
-    return {"format": f"shufflebound-{kind}", "version": VERSION}
+    return {"format": f"shufflebound-{kind}", "version": VERSIONS[kind]}
 
 
 def write(path: StrPath, text: str) -> None:
