@@ -2,21 +2,21 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use shufflebound::{
-    Accountant, Cancel, Central, Event, Population, Randomizer, Relation, Result, Round,
+    Accountant, Cancel, Central, Event, Listing, Randomizer, Relation, Result, Round,
 };
 
-fn round(randomizer: Randomizer, population: Population) -> Result<Event> {
-    Event::round(Round::new(randomizer, population))
+fn round(randomizer: Randomizer, listing: Listing) -> Result<Event> {
+    Event::round(Round::new(randomizer, listing, false)?)
 }
 
 fn equal(n: f64, eps0: f64, rate: f64) -> Result<Event> {
-    round(Randomizer::Binary, Population::equal(n, eps0, rate)?)
+    round(Randomizer::Binary, Listing::equal(n, eps0, rate)?)
 }
 
 fn spread(users: u32) -> Result<Event> {
     let eps0s: Vec<f64> =
         (0..users).map(|user| 0.5 + 2.5 * f64::from(user) / f64::from(users - 1)).collect();
-    round(Randomizer::Binary, Population::new(&eps0s, &[1.0], None, None)?)
+    round(Randomizer::Binary, Listing { eps0s, rates: vec![1.0], ..Listing::default() })
 }
 
 fn cases() -> Result<Vec<(&'static str, Relation, Event)>> {
@@ -32,7 +32,7 @@ fn cases() -> Result<Vec<(&'static str, Relation, Event)>> {
         (
             "k-ary, 1e6 users",
             replace,
-            round(Randomizer::k_ary(100.0)?, Population::equal(1e6, 4.0, 1.0)?)?,
+            round(Randomizer::k_ary(100.0)?, Listing::equal(1e6, 4.0, 1.0)?)?,
         ),
         (
             "DP-SGD, 1e4 steps",

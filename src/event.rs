@@ -27,7 +27,11 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn children(&self) -> &[Event] {
+    pub(crate) fn children_that_run(&self) -> &[Event] {
+        if let Self::SelfComposed { count: 0, .. } = self { &[] } else { self.children() }
+    }
+
+    pub(crate) fn children(&self) -> &[Event] {
         match self {
             Self::NoOp
             | Self::NonPrivate
@@ -50,6 +54,7 @@ struct Node {
     digest: u64,
     size: u64,
     depth: u32,
+    remembers_noise: bool,
 }
 
 /// An immutable, validated event. Clones share it.
@@ -76,9 +81,13 @@ impl Event {
         let size = 1 + Self::total_size(kind.children())?;
         let depth = 1 + kind.children().iter().map(|child| child.0.depth).max().unwrap_or(0);
         params::whole("the depth of nesting", depth.into(), 1, MAX_DEPTH.into())?;
+        let remembers_noise = match &kind {
+            Kind::Round(round) => !round.fresh_noise,
+            other => other.children_that_run().iter().any(Self::remembers_noise),
+        };
         let mut hasher = DefaultHasher::new();
         kind.hash(&mut hasher);
-        Ok(Self(Arc::new(Node { digest: hasher.finish(), kind, size, depth })))
+        Ok(Self(Arc::new(Node { digest: hasher.finish(), kind, size, depth, remembers_noise })))
     }
 
     /// The number of events, nested ones included, or an error past the limit.
@@ -97,6 +106,38 @@ impl Event {
 
     pub(crate) fn has_round(&self) -> bool {
         matches!(self.kind(), Kind::Round(_)) || self.kind().children().iter().any(Self::has_round)
+    }
+
+    /// The rounds that run in this event.
+    pub(crate) fn rounds(&self) -> Vec<&Round> {
+        match self.kind() {
+            Kind::Round(round) => vec![round],
+            other => other.children_that_run().iter().flat_map(Self::rounds).collect(),
+        }
+    }
+
+    /// Whether a round runs here whose clients remember their noise.
+    pub(crate) fn remembers_noise(&self) -> bool {
+        self.0.remembers_noise
+    }
+
+    /// Whether there are parallel parts here, of which `test` holds.
+    pub(crate) fn has_parts(&self, test: fn(&Self) -> bool) -> bool {
+        (matches!(self.kind(), Kind::Parallel(_)) && test(self))
+            || self.kind().children_that_run().iter().any(|child| child.has_parts(test))
+    }
+
+    /// Whether some system of this description shows if it was given a record, in whatever part.
+    pub(crate) fn may_show_size(&self) -> bool {
+        match self.kind() {
+            Kind::NonPrivate => true,
+            Kind::Central(central) => central.may_show_size(),
+            Kind::Parallel(parts) => !parts.is_empty() && parts.iter().all(Self::may_show_size),
+            sequence @ (Kind::Composed(_) | Kind::SelfComposed { .. }) => {
+                sequence.children_that_run().iter().any(Self::may_show_size)
+            }
+            _ => false,
+        }
     }
 
     /// Whether everything inside is noise on sums, so that a missing record is a zero one.

@@ -16,13 +16,13 @@ mod plan;
 mod pld;
 mod shuffle;
 
-pub use account::{Accountant, Batch, Certificate, Charge, Envelope, Filter, Sweep};
+pub use account::{Accountant, Batch, Certificate, Charge, Envelope, Filter, NO_ATTACK, Sweep};
 pub use central::Central;
 pub use error::{Error, Result};
 pub use event::Event;
 pub use exec::{Cancel, Workers};
 pub use params::Relation;
 pub use shuffle::participation::{participation_logpmf, poisson_binomial_logpmf};
-pub use shuffle::population::{Labels, Population};
+pub use shuffle::population::{Labels, Listing};
 pub use shuffle::randomizer::Randomizer;
 pub use shuffle::round::Round;

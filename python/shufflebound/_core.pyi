@@ -10,6 +10,7 @@ __all__ = [
     "MAX_ENTRIES",
     "MAX_EVENTS",
     "MAX_USERS",
+    "NO_ATTACK",
     "VERSION",
     "Accountant",
     "Event",
@@ -19,6 +20,7 @@ __all__ = [
 ]
 
 VERSION: str
+NO_ATTACK: str
 MAX_DEPTH: int
 MAX_ENTRIES: int
 MAX_EVENTS: int
@@ -39,6 +41,8 @@ class Event:
         dropouts: float,
     ) -> Event: ...
     def count_deviation(self, true_count: float) -> float | None: ...
+    def fewest_users(self) -> int: ...
+    def crowds(self) -> list[int] | None: ...
     def entries(
         self,
     ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], list[str] | None]: ...

@@ -14,7 +14,7 @@ from .errors import FileFormatError, ShuffleboundError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-VERSIONS = {"pipeline": 1, "certificate": 1, "budget": 1}
+VERSIONS = {"pipeline": 1, "certificate": 2, "budget": 1}
 """The format that this release writes for each kind of file. It reads all earlier ones too."""
 
 _MOST_MEGABYTES = {".toml": 16, ".json": 256, ".csv": 128, ".npy": 640}

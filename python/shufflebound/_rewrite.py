@@ -14,6 +14,15 @@ def _children(event: DpEvent) -> tuple[DpEvent, ...]:
     return (fields["event"],) if "event" in fields else fields.get("events", ())
 
 
+def leaves(events: Iterable[DpEvent]) -> Iterator[DpEvent]:
+    """The events that hold no others."""
+    for event in events:
+        if children := _children(event):
+            yield from leaves(children)
+        else:
+            yield event
+
+
 def find(events: Iterable[DpEvent], kind: type[_Event]) -> Iterator[_Event]:
     """The outermost events of one kind."""
     for event in events:

@@ -30,7 +30,7 @@ _BUILDERS: dict[str, Callable[..., DpEvent]] = EVENT_TYPES | {
         randomizers.ldp_round,
     )
 }
-_NOT_NUMBERS = ("event", "events", "names", "randomizer", "tier_visible")
+_NOT_NUMBERS = ("event", "events", "names", "randomizer", "tier_visible", "fresh_noise")
 
 
 def to_table(event: DpEvent) -> dict[str, Any]:

@@ -223,7 +223,7 @@ class Accountant(Settings):
     def fewest_users(self, transcript: Transcript, epsilon: float, delta: float) -> int:
         """The least ``n`` that meets the target, if every round in the transcript has that many."""
         steps, rounds = _with_rounds(transcript)
-        least = max(1 + round.colluding + round.dropouts for round in rounds)
+        least = max(round._handle.fewest_users() for round in rounds)
         at = self._varying(steps, "n", delta)
         return int(search(at, epsilon, (least, _core.MAX_USERS), (4096, -1)))
 
@@ -240,10 +240,7 @@ class Accountant(Settings):
         steps = steps_of(transcript)[1]
 
         def central(rate: float) -> float:
-            resampled = rewrite(
-                steps, PoissonSampledDpEvent, lambda e: PoissonSampledDpEvent(rate, e.event)
-            )
-            return self.epsilon(resampled, delta)
+            return self.epsilon(_resampled(steps, rate), delta)
 
         only_central = any(find(steps, PoissonSampledDpEvent)) and not any(
             find(steps, ShuffleRound)
@@ -290,18 +287,19 @@ def verify(certificate: Certificate | StrPath) -> bool:
     leeway = drift + (2e-3 * fresh.epsilon if math.isfinite(fresh.epsilon) else 0)
     shares = [(*each.per_step_epsilon, *each.leave_one_out_gain) for each in (claim, fresh)]
     gains = claim.leave_one_out_gain
+    same_release = claim.software_version == fresh.software_version
+    states_exposure = same_release or claim.exposure_chance is not None
+    least_exposure = 0.999 * (fresh.exposure_chance or 0.0) if states_exposure else 0.0
     return (
         epsilon <= claim.epsilon
         and claim.epsilon_lower <= min(1.001 * fresh.epsilon_lower, epsilon)
+        and (claim.exposure_chance or 0.0) >= least_exposure
         and np.allclose(shares[0], shares[1], rtol=2e-3, atol=leeway)
         and (
             not gains
             or (claim.dominant_step is not None and gains[claim.dominant_step] == max(gains))
         )
-        and (
-            claim.software_version != fresh.software_version
-            or claim.assumptions == fresh.assumptions
-        )
+        and (not same_release or claim.assumptions == fresh.assumptions)
     )
 
 
@@ -310,6 +308,15 @@ def _with_rounds(transcript: Transcript) -> tuple[Sequence[DpEvent], list[Shuffl
     if not (rounds := list(find(steps, ShuffleRound))):
         raise ParameterError("the transcript has no round whose parameter could be varied")
     return steps, rounds
+
+
+def _resampled(events: Iterable[DpEvent], rate: float) -> list[DpEvent]:
+    """With this rate in every Poisson sample, nested ones too."""
+
+    def change(sampled: PoissonSampledDpEvent) -> DpEvent:
+        return PoissonSampledDpEvent(rate, *_resampled([sampled.event], rate))
+
+    return rewrite(events, PoissonSampledDpEvent, change)
 
 
 def _at(result: Any, index: int) -> Any:

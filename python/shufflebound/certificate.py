@@ -5,15 +5,16 @@ import html
 from pathlib import Path
 from typing import Any, Self
 
-from . import _core, _documents
+from . import _core, _documents, _wording
 from ._documents import StrPath, check_keys, located, real, typed
 from ._rounding import lower, upper
 from ._tables import from_table, to_table
 from .errors import FileFormatError
 from .events import DpEvent
-from .settings import RELATIONS, Settings
+from .settings import Settings
 
 _MOST_STEPS_SHOWN = 20
+_MOST_STEPS_NAMED = 3
 _TOTALS = ("epsilon", "epsilon_lower", "delta", "grid_size")
 _STEP_NUMBERS = {"epsilon": "per_step_epsilon", "gain": "leave_one_out_gain"}
 _STEP_TEXTS = {"method": "methods", "assumption": "assumptions", "witness": "witnesses"}
@@ -29,8 +30,11 @@ class Certificate:
     epsilon: float
     """Holds for every target user and every input of the others, chosen adaptively."""
     epsilon_lower: float
-    """What the pair of datasets in ``witnesses`` really leaks."""
+    """What the pair of datasets in ``witnesses`` really leaks, or 0 if there is none."""
     delta: float
+    exposure_chance: float | None
+    """At least the chance of an output that only one of two neighbouring datasets can give.
+    It is part of ``delta``. ``None`` in a version 1 file, which does not say."""
     per_step_epsilon: tuple[float, ...]
     leave_one_out_gain: tuple[float, ...]
     """Epsilon, minus epsilon without the step."""
@@ -60,20 +64,43 @@ class Certificate:
 
     def headline(self) -> list[str]:
         """The guarantee in a few sentences. Upper bounds are rounded up, and lower bounds down."""
+        subject = _wording.subject(self.settings, self.steps)
         lines = [
-            f"epsilon <= {upper(self.epsilon)} at delta = {self.delta!r}, "
-            f"for {self.settings.subject}",
-            f"a real pair of datasets leaks {lower(self.epsilon_lower)}"
-            + (
-                ""
-                if self.witness_user is None
-                else f", on the user at position {self.witness_user}"
-            ),
-            f"relation: {self.relation} ({RELATIONS[self.relation]})",
+            f"epsilon <= {upper(self.epsilon)} at delta = {self.delta!r}, for {subject}",
+            *self.findings(),
+            f"relation: {self.relation} ({_wording.neighbours(self.relation, self.steps)})",
         ]
         if (step := self.dominant_step) is not None:
             lines.append(f"{self.step_label(step)} dominates ({self._share(step)})")
         return lines
+
+    def findings(self) -> list[str]:
+        """What the attack shows, and whether anyone can be exposed outright."""
+        if not self.exposure_chance:
+            return [self._attack()]
+        chance = upper(self.exposure_chance)
+        exposed = f"that a given {_wording.unit(self.steps)} is exposed outright"
+        if self.exposure_chance <= self.delta:
+            return [self._attack(), f"up to {chance} of delta is a chance {exposed}"]
+        return [self._attack(), f"the chance {exposed} may be as much as {chance}, above delta"]
+
+    def _attack(self) -> str:
+        lacking = [step for step, text in enumerate(self.witnesses) if _core.NO_ATTACK in text]
+        if self.epsilon == 0:
+            return "no attack can prove a positive epsilon at this delta"
+        if lacking and set(self.witnesses) <= {_core.NO_ATTACK, ""}:
+            return "no attack is defined for these steps, so there is no lower bound"
+        if self.epsilon_lower == 0:
+            text = "the attack that was tried proves no lower bound"
+        else:
+            text = f"a real pair of datasets leaks {lower(self.epsilon_lower)}"
+        if self.witness_user is not None:
+            text += f", on the user at position {self.witness_user}"
+        if lacking:
+            named = ", ".join(map(self.step_label, lacking[:_MOST_STEPS_NAMED]))
+            more = " and more" if len(lacking) > _MOST_STEPS_NAMED else ""
+            text += f"; no attack is defined for all or part of {named}{more}"
+        return text
 
     def leading_steps(self, most: int = _MOST_STEPS_SHOWN) -> list[int]:
         """The indices of the steps with the largest gains, in the transcript's order."""
@@ -135,7 +162,7 @@ class Certificate:
             | {"event": to_table(event)}
             for index, event in enumerate(self.steps)
         ]
-        totals = (*_TOTALS, "dominant_step", "witness_user", "software_version")
+        totals = (*_TOTALS, "exposure_chance", "dominant_step", "witness_user", "software_version")
         document = _documents.header("certificate") | {key: getattr(self, key) for key in totals}
         return _documents.to_json(document | {"settings": self.settings.to_table(), "steps": steps})
 
@@ -152,7 +179,9 @@ class Certificate:
     def _from_document(cls, document: dict[str, Any]) -> Self:
         _documents.check_header(document, "certificate")
         others = ("dominant_step", "witness_user", "software_version", "settings", "steps")
-        check_keys(document, ("format", "version", *_TOTALS, *others))
+        if document.get("version") == 1:
+            document = document | {"exposure_chance": None}
+        check_keys(document, ("format", "version", *_TOTALS, "exposure_chance", *others))
         rows = []
         for index, step in enumerate(typed("steps", document["steps"], list, "a list")):
             with located(f"step {index}"):
@@ -165,6 +194,8 @@ class Certificate:
                 }
                 rows.append(row | {"steps": from_table(step["event"], None)})
         fields: dict[str, Any] = {key: real(key, document[key]) for key in _TOTALS}
+        exposure = document["exposure_chance"]
+        fields["exposure_chance"] = None if exposure is None else real("exposure_chance", exposure)
         for field in (*_STEP_NUMBERS.values(), *_STEP_TEXTS.values(), "steps"):
             fields[field] = tuple(row[field] for row in rows)
         for key in ("dominant_step", "witness_user"):

@@ -9,6 +9,7 @@ import numpy as np
 from ._arrays import Floats
 from ._rewrite import find, rewrite
 from ._rounding import lower, upper
+from ._wording import unit
 from .accountant import Accountant
 from .certificate import Certificate
 from .errors import ParameterError
@@ -86,7 +87,8 @@ def trade_off(certificate: Certificate) -> Chart:
         Line("guessing", alarms, 1 - alarms, dashed=True),
     )
     caption = (
-        "No test of one user's input lies below the curve. With even odds beforehand, "
+        f"No test about one {unit(certificate.steps)} lies below the curve. "
+        "With even odds beforehand, "
         f"the best guess is right at most {upper(50 + 50 * deltas[0, 0], 3)}% of the time."
     )
     return Chart(

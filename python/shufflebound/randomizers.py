@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ._arrays import floats, number
 from ._noise import local_epsilon
 from .errors import ParameterError
-from .rounds import RoundOptions, ShuffleRound
+from .rounds import RoundOptions, ShuffleRound, remembering
 
 
 def summed_k_hot_round(
@@ -29,7 +29,7 @@ def summed_k_hot_round(
     """
     local = local_epsilon(2, eps0=eps0, flip_probability=flip_probability, f=f)
     return ShuffleRound._build(
-        {"randomizer": "summed-k-hot", "k": k}, n, local, sample_rate, options
+        {"randomizer": "summed-k-hot", "k": k}, n, local, sample_rate, remembering(f, options)
     )
 
 
@@ -90,7 +90,9 @@ def rappor_round(
 ) -> ShuffleRound:
     """Symmetric RAPPOR, with whole vectors shuffled and not summed. ``eps0`` is for one bit."""
     local = number("eps0", local_epsilon(2, eps0=eps0, flip_probability=flip_probability, f=f))
-    return ShuffleRound._build({"randomizer": "rappor"}, n, local, sample_rate, options)
+    return ShuffleRound._build(
+        {"randomizer": "rappor"}, n, local, sample_rate, remembering(f, options)
+    )
 
 
 def optimised_unary_round(

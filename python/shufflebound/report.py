@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable
 from html import escape
 
-from . import _batch, _documents, _svg, charts
+from . import _batch, _documents, _svg, _wording, charts
 from ._batch import Progress
 from ._documents import StrPath
 from ._rounding import exact, lower, upper
@@ -13,7 +13,6 @@ from .accountant import verify
 from .certificate import Certificate, html_table
 from .errors import ParameterError, ShuffleboundError
 from .events import DpEvent, SelfComposedDpEvent
-from .settings import RELATIONS
 
 _MOST_STEPS = 200
 _STYLE = """
@@ -62,7 +61,8 @@ def write_report(
 <h2>What this assumes</h2>
 {_assumptions(certificate)}
 <h2>The witness datasets</h2>
-<p>The lower bound is what one test leaks between two datasets that differ in one user.</p>
+<p>The lower bound is what one test leaks between two datasets that differ in one
+{_wording.unit(certificate.steps)}.</p>
 {_grouped(certificate, certificate.witnesses, "the two datasets")}
 <footer>shufflebound {escape(certificate.software_version)},
 at accuracy {certificate.settings.accuracy:g}.
@@ -72,12 +72,17 @@ Upper bounds are rounded up, and lower bounds down.</footer>
     _documents.write(path, page)
 
 
+def _sentence(words: str) -> str:
+    return escape(words[:1].upper() + words[1:])
+
+
 def _bracket(certificate: Certificate, budget: float | None) -> str:
-    who = escape(certificate.settings.subject)
-    text = f"""<p class="bracket">{lower(certificate.epsilon_lower)} &le; &epsilon; &le;
+    who = escape(_wording.subject(certificate.settings, certificate.steps))
+    floor = f"{lower(certificate.epsilon_lower)} &le; " if certificate.epsilon_lower > 0 else ""
+    findings = " ".join(f"{_sentence(finding)}." for finding in certificate.findings())
+    text = f"""<p class="bracket">{floor}&epsilon; &le;
 <strong>{upper(certificate.epsilon)}</strong> at &delta; = {certificate.delta!r}</p>
-<p>The upper bound is proved for {who}. A real pair of datasets leaks the lower bound, so no
-analysis could claim less.</p>"""
+<p>The upper bound is proved for {who}. {findings}</p>"""
     if budget is None:
         return text
     within = certificate.epsilon <= budget
@@ -92,9 +97,9 @@ def _steps(certificate: Certificate) -> str:
         *(_described(certificate.steps[step]) for step in certificate.leading_steps(_MOST_STEPS)),
     ]
     hidden = len(certificate.steps) + 1 - len(rows)
-    dominant = escape(certificate.headline()[-1]) + ". " if certificate.steps else ""
+    dominant = _sentence(certificate.headline()[-1]) + ". " if certificate.steps else ""
     return (
-        f"<p>{dominant[:1].upper()}{dominant[1:]}"
+        f"<p>{dominant}"
         "A step's gain is how much epsilon falls without it.</p>"
         + html_table([[*row, event] for row, event in zip(rows, events, strict=True)])
         + (f"<p>{hidden} steps with smaller gains are not shown.</p>" if hidden else "")
@@ -108,8 +113,9 @@ def _described(event: DpEvent) -> str:
 
 
 def _assumptions(certificate: Certificate) -> str:
+    neighbours = _wording.neighbours(certificate.relation, certificate.steps)
     general = (
-        f"Datasets are neighbours if {RELATIONS[certificate.relation]} ({certificate.relation}).",
+        f"Datasets are neighbours if {neighbours} ({certificate.relation}).",
         "The adversary knows all other inputs, and may choose them after seeing earlier releases.",
         "The releases and their parameters are fixed in advance, and nothing else is released.",
         "The randomizers, the sampling, and the shuffler or aggregator work as described.",
@@ -121,8 +127,8 @@ def _assumptions(certificate: Certificate) -> str:
 def _grouped(certificate: Certificate, texts: tuple[str, ...], heading: str) -> str:
     """A table with one row for each distinct text, and the steps that it belongs to."""
     groups: dict[str, list[str]] = {}
-    for step in certificate.leading_steps(_MOST_STEPS):
-        groups.setdefault(texts[step], []).append(certificate.step_name(step))
+    for step, text in enumerate(texts):
+        groups.setdefault(text, []).append(certificate.step_name(step))
     rows = [[", ".join(names), text] for text, names in groups.items() if text]
     return html_table([["steps", heading], *rows]) if rows else ""
 

@@ -26,9 +26,12 @@ class RoundOptions(TypedDict, total=False):
     """How many users may share their reports and their sampling with the adversary."""
     dropouts: int
     """How many users may stay away, before any sampling."""
+    fresh_noise: bool
+    """Whether every run draws its own noise. By default it does, unless the noise is given as
+    ``f``, which RAPPOR's clients remember. A round without fresh noise may run only once."""
 
 
-_DEFAULTS = {"tier_visible": False, "colluding": 0, "dropouts": 0}
+_DEFAULTS = {"tier_visible": False, "colluding": 0, "dropouts": 0, "fresh_noise": True}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,11 +69,12 @@ class ShuffleRound(DpEvent):
         eps0: ArrayLike,
         sample_rate: ArrayLike,
         options: RoundOptions,
+        crowds: Sequence[int] | None = None,
     ) -> Self:
         for name in options.keys() - RoundOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {name!r}")
         settings = _DEFAULTS | randomizer | options
-        population = _population(n, eps0, sample_rate, options.get("names"))
+        population = _population(n, eps0, sample_rate, options.get("names")) | {"crowds": crowds}
         settings.pop("names", None)
         return cls._around(_core.Event("ShuffleRound", population | settings), settings)
 
@@ -126,7 +130,8 @@ class ShuffleRound(DpEvent):
     ) -> Self:
         """The same round with other values, each of which then holds for every user.
 
-        Tiers share a new ``n`` in their present proportions, rounded towards the least private.
+        Tiers stay apart, whatever their new values. They share a new ``n`` in their present
+        proportions, and none loses its most exposed user.
         """
         untrusted = {
             "colluding": self.colluding if colluding is None else colluding,
@@ -158,7 +163,7 @@ class ShuffleRound(DpEvent):
             "counts": counts.astype(np.int64) if counts.max() > 1 else None,
             "sample_rate": rates[0] if common else rates,
         }
-        fields = self._settings | population | {"names": names}
+        fields = self._settings | population | {"names": names, "crowds": self._handle.crowds()}
         return {
             k: v.tolist() if isinstance(v, np.ndarray | np.generic) else v
             for k, v in fields.items()
@@ -169,7 +174,8 @@ class ShuffleRound(DpEvent):
 
     def __reduce__(self) -> tuple[Any, ...]:
         eps0s, rates, counts, names = self._handle.entries()
-        return self._build, (self._settings, counts, eps0s, rates, {"names": names})
+        options, crowds = {"names": names}, self._handle.crowds()
+        return self._build, (self._settings, counts, eps0s, rates, options, crowds)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
@@ -188,7 +194,9 @@ class ShuffleRound(DpEvent):
         )
         shown |= {"sample_rate": span(rates)} if rates.min() < 1 else {}
         shown |= {
-            name: self._settings[name] for name in ("k", *_DEFAULTS) if self._settings.get(name)
+            name: self._settings[name]
+            for name in ("k", *_DEFAULTS)
+            if self._settings.get(name) != _DEFAULTS.get(name)
         }
         return f"<{self.randomizer} round: {', '.join(f'{k}={v}' for k, v in shown.items())}>"
 
@@ -200,16 +208,25 @@ def restore_round(
     sample_rate: ArrayLike = 1.0,
     k: int | None = None,
     matrix: ArrayLike | None = None,
+    crowds: Sequence[int] | None = None,
     **options: Unpack[RoundOptions],
 ) -> ShuffleRound:
-    """A round of any kind, from the fields under which it is saved."""
+    """A round of any kind, from the fields under which it is saved.
+
+    ``crowds`` numbers the entries, so that users hide only among those with their own number.
+    """
     kind: dict[str, Any] = {"randomizer": randomizer} | ({} if k is None else {"k": k})
     if matrix is not None:
         kind["matrix"] = floats("matrix", matrix).copy()
-    return ShuffleRound._build(kind, counts, eps0s, sample_rate, options)
+    return ShuffleRound._build(kind, counts, eps0s, sample_rate, options, crowds)
 
 
 EVENT_TYPES[restore_round.__name__] = restore_round
+
+
+def remembering(f: ArrayLike | None, options: RoundOptions) -> RoundOptions:
+    """RAPPOR's ``f`` is permanent noise, unless the options say that it is not."""
+    return {"fresh_noise": f is None} | options
 
 
 def _population(
@@ -260,9 +277,12 @@ def homogeneous_round(
     """``n`` users who each send one randomized bit, with probability ``sample_rate``.
 
     Give the noise as ``eps0``, as the chance of a flip, or as RAPPOR's ``f``, which is twice that.
+    Clients remember the noise of ``f``, so to repeat such a round, say ``fresh_noise=True``.
     """
     local = local_epsilon(2, eps0=eps0, flip_probability=flip_probability, f=f)
-    return ShuffleRound._build({"randomizer": "binary"}, n, local, sample_rate, options)
+    return ShuffleRound._build(
+        {"randomizer": "binary"}, n, local, sample_rate, remembering(f, options)
+    )
 
 
 def heterogeneous_round(
@@ -277,4 +297,6 @@ def heterogeneous_round(
     """Users who each send one bit with their own noise: an entry each, or tiers of ``counts``."""
     local = vector("eps0s", local_epsilon(2, eps0=eps0s, flip_probability=flip_probability, f=f))
     sizes = None if counts is None else vector("counts", counts)
-    return ShuffleRound._build({"randomizer": "binary"}, sizes, local, sample_rate, options)
+    return ShuffleRound._build(
+        {"randomizer": "binary"}, sizes, local, sample_rate, remembering(f, options)
+    )

@@ -9,9 +9,9 @@ from ._arrays import number
 from ._documents import check_keys, real, typed
 
 RELATIONS = {
-    "replace-one": "one user's input is replaced by any other",
-    "add-or-remove-one": "one user's record is added or removed",
-    "replace-special": "one user's input is replaced by a fixed blank one, such as all zeros",
+    "replace-one": "one {} is replaced by any other",
+    "add-or-remove-one": "one {} is added or removed",
+    "replace-special": "one {} is replaced by a fixed blank one, such as all zeros",
 }
 
 

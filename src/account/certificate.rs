@@ -2,12 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::{Planned, attribution};
+use super::{Accountant, Planned, assumptions, attribution};
 use crate::error::Result;
 use crate::exec::Cancel;
 use crate::plan::Plan;
 use crate::pld::solve::solve;
-use crate::pld::{Query, Settings, lower};
+use crate::pld::{Ceiling, Query, Term, lower};
+
+/// Stands for the witness of a step that has none.
+pub const NO_ATTACK: &str = "no real pair is defined, so this counts as 0";
 
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "python", derive(pyo3::IntoPyObject))]
@@ -16,6 +19,8 @@ pub struct Certificate {
     /// What one concrete pair of datasets leaks.
     pub epsilon_lower: f64,
     pub delta: f64,
+    /// At least the chance of an output that only one of the datasets can give.
+    pub exposure_chance: f64,
     /// The finest step of the loss grid, or 0 if none was needed.
     pub grid_size: f64,
     /// The position of the user in whom the pair differs, if several rounds tell users apart.
@@ -42,13 +47,23 @@ fn listed<'a>(phrases: impl Iterator<Item = &'a str>, separator: &str) -> String
     distinct.join(separator)
 }
 
+fn exposure_chance(planned: &Planned, terms: &[Term], epsilon: f64, delta: f64) -> f64 {
+    // A round's ceiling counts a user without noise as an infinite loss, and gives it no chance.
+    let ceiling = Ceiling::of(terms);
+    let mut rounds = planned.events.iter().flat_map(|event| event.rounds());
+    let uncounted = ceiling.loss.is_infinite() && rounds.any(|round| round.has_noiseless_user());
+    let chance = if uncounted { 1.0 } else { ceiling.delta };
+    if epsilon.is_finite() { chance.min(delta) } else { chance }
+}
+
 impl Certificate {
     pub(super) fn new(
+        accountant: &Accountant,
         planned: &Planned,
         delta: f64,
-        settings: Settings,
         cancel: &Cancel,
     ) -> Result<Self> {
+        let (settings, tier) = (accountant.settings, accountant.tier.as_deref());
         let (terms, query) = (planned.whole.terms(), Query::EpsilonAt { delta });
         let whole = solve(&terms, query, settings, cancel)?;
         let alone = |(step, _): &(Plan, u64)| match planned.places.len() {
@@ -60,16 +75,15 @@ impl Certificate {
             let alone: Vec<f64> = planned.steps.par_iter().map(alone).collect::<Result<_>>()?;
             Ok((attribution::gains(planned, &whole, &alone, delta, settings, cancel)?, alone))
         };
-        let (leak, shares) =
-            rayon::join(|| lower::leak(&terms, delta, &whole, settings.accuracy, cancel), shares);
+        let victim = accountant.victim(&planned.events, &terms);
+        let attack = || lower::leak(&terms, victim, delta, &whole, settings.accuracy, cancel);
+        let (leak, shares) = rayon::join(attack, shares);
+        let assumed = |step| assumptions::of_step(step, accountant.relation, tier);
+        let assumed: Vec<String> = planned.events.iter().map(assumed).collect::<Result<_>>()?;
         let (leak, (gains, alone)) = (leak?, shares?);
         let places: Vec<Vec<usize>> =
             planned.steps.iter().map(|(step, _)| planned.whole.places_of(step)).collect();
-        let witness = |&term: &usize| {
-            leak.descriptions[term]
-                .as_deref()
-                .unwrap_or("no real pair is defined, so this counts as 0")
-        };
+        let witness = |&term: &usize| leak.descriptions[term].as_deref().unwrap_or(NO_ATTACK);
         let each_step = |text: &dyn Fn(usize) -> String| {
             let distinct: Vec<String> = (0..places.len()).map(text).collect();
             planned.places.iter().map(|&step| distinct[step].clone()).collect()
@@ -79,8 +93,9 @@ impl Certificate {
             epsilon: whole.value,
             epsilon_lower: leak.epsilon,
             delta,
+            exposure_chance: exposure_chance(planned, &terms, whole.value, delta),
             grid_size: whole.step,
-            witness_user: leak.user,
+            witness_user: victim.user,
             dominant_step: (0..planned.places.len())
                 .reduce(|best, next| if rank(&next) > rank(&best) { next } else { best }),
             per_step_epsilon: planned.places.iter().map(|&step| alone[step]).collect(),
@@ -92,9 +107,7 @@ impl Certificate {
                 methods if methods.is_empty() => "releases nothing".to_owned(),
                 methods => methods,
             }),
-            assumptions: each_step(&|step| {
-                listed(planned.steps[step].0.assumptions.iter().map(|words| &**words), ". ")
-            }),
+            assumptions: each_step(&|step| assumed[step].clone()),
             witnesses: each_step(&|step| listed(places[step].iter().map(witness), ". ")),
         })
     }

@@ -12,6 +12,7 @@ use crate::event::Event;
 use crate::exec::Cancel;
 use crate::numeric::{UNIT, down, minimise, product_up, sum_up};
 use crate::params;
+use crate::plan::remembered;
 use crate::pld::chernoff::ln_constant;
 use crate::pld::cumulants::geometric_losses;
 use crate::pld::{Ceiling, Direction, SMALLEST_TAIL, Term};
@@ -100,6 +101,7 @@ impl Filter {
 impl Accountant {
     /// What a transcript costs under a filter.
     pub fn charge(&self, transcript: &[Event], filter: Filter, cancel: &Cancel) -> Result<Charge> {
+        remembered::check_spendable(transcript)?;
         let terms = self.plan(transcript, cancel)?.whole.terms();
         terms.iter().try_fold((0.0, 0.0), |total, term| {
             let charge = filter.charge(term, self.settings.accuracy, cancel)?;

@@ -1,13 +1,15 @@
 //! The accountant: from a transcript to an epsilon, a delta or a certificate.
 
+mod assumptions;
 mod attribution;
 mod certificate;
 mod filter;
 mod sweep;
+mod victim;
 
 use std::collections::HashMap;
 
-pub use certificate::Certificate;
+pub use certificate::{Certificate, NO_ATTACK};
 pub use filter::{Charge, Filter};
 use rayon::prelude::*;
 pub use sweep::Sweep;
@@ -16,7 +18,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::exec::Cancel;
 use crate::params::{self, Relation};
-use crate::plan::{Plan, Planner, at};
+use crate::plan::{Plan, Planner, at, remembered};
 use crate::pld::export::{self, Lattice};
 use crate::pld::solve::solve;
 use crate::pld::{Query, Settings};
@@ -41,6 +43,7 @@ pub struct Accountant {
 struct Planned {
     /// Each distinct step's plan, and how often it occurs.
     steps: Vec<(Plan, u64)>,
+    events: Vec<Event>,
     /// For each step of the transcript, its place in `steps`.
     places: Vec<usize>,
     whole: Plan,
@@ -143,7 +146,7 @@ impl Accountant {
         cancel: &Cancel,
     ) -> Result<Certificate> {
         let delta = params::probability("delta", delta)?;
-        Certificate::new(&self.plan(transcript, cancel)?, delta, self.settings, cancel)
+        Certificate::new(self, &self.plan(transcript, cancel)?, delta, cancel)
     }
 
     /// One result for each transcript.
@@ -154,9 +157,7 @@ impl Accountant {
     }
 
     pub fn certify_batch(&self, batch: Batch, cancel: &Cancel) -> Result<Vec<Result<Certificate>>> {
-        self.batch(batch, cancel, |planned, delta| {
-            Certificate::new(planned, delta, self.settings, cancel)
-        })
+        self.batch(batch, cancel, |planned, delta| Certificate::new(self, planned, delta, cancel))
     }
 
     /// Plans every item before any work, and runs equal items once.
@@ -243,7 +244,9 @@ fn distinct<T: Copy + Eq + std::hash::Hash>(
 impl Planned {
     fn new(planner: &mut Planner, transcript: &[Event]) -> Result<Self> {
         Event::total_size(transcript)?;
+        remembered::check_used_once(transcript)?;
         let (distinct, places) = distinct(transcript.iter());
+        let events = distinct.iter().map(|&(event, _)| event.clone()).collect();
         let (mut steps, mut whole) = (Vec::with_capacity(distinct.len()), Plan::default());
         for (event, copies) in distinct {
             let path = || {
@@ -256,6 +259,6 @@ impl Planned {
             whole.add(&plan, copies)?;
             steps.push((plan, copies));
         }
-        Ok(Self { steps, places, whole })
+        Ok(Self { steps, events, places, whole })
     }
 }

@@ -10,7 +10,7 @@ use super::copied;
 use crate::event::Kind;
 use crate::params::refuse;
 use crate::shuffle::round::Changes;
-use crate::{Central, Event, Labels, Population, Randomizer, Round};
+use crate::{Central, Event, Labels, Listing, Randomizer, Round};
 
 #[pyclass(frozen, eq, hash, name = "Event", module = "shufflebound._core")]
 #[derive(PartialEq, Hash)]
@@ -49,19 +49,19 @@ impl<'py> Fields<'_, 'py> {
         Ok(handles.iter().map(|handle| handle.get().0.clone()).collect())
     }
 
-    fn population(&self) -> PyResult<Population> {
+    fn listing(&self) -> PyResult<Listing> {
         let Some(eps0s) = self.array("eps0s")? else {
-            return Ok(Population::equal(
-                self.number("n")?,
-                self.number("eps0")?,
-                self.number("sample_rate")?,
-            )?);
+            let [n, eps0, sample_rate] = ["n", "eps0", "sample_rate"].map(|name| self.number(name));
+            return Ok(Listing::equal(n?, eps0?, sample_rate?)?);
         };
-        let labels = self
-            .get::<Option<_>>("labels", "names and indices")?
-            .map(|(names, indices)| Labels { names, indices });
-        let rates = self.array("sample_rate")?.unwrap_or_default();
-        Ok(Population::new(&eps0s, &rates, self.array("counts")?.as_deref(), labels)?)
+        let labels = self.get::<Option<_>>("labels", "names and indices")?;
+        Ok(Listing {
+            eps0s,
+            rates: self.array("sample_rate")?.unwrap_or_default(),
+            counts: self.array("counts")?,
+            labels: labels.map(|(names, indices)| Labels { names, indices }),
+            crowds: self.get("crowds", "a list of whole numbers")?,
+        })
     }
 
     fn central(&self, kind: &str) -> PyResult<Option<Central>> {
@@ -135,9 +135,10 @@ impl<'py> Fields<'_, 'py> {
     }
 
     fn round(&self) -> PyResult<Round> {
-        let round = Round::new(self.randomizer()?, self.population()?);
+        let flag = |name| self.get(name, "True or False");
+        let round = Round::new(self.randomizer()?, self.listing()?, flag("tier_visible")?)?;
         let round = round.with_untrusted(self.number("colluding")?, self.number("dropouts")?)?;
-        Ok(round.with_visible_tiers(self.get("tier_visible", "True or False")?))
+        Ok(round.with_fresh_noise(flag("fresh_noise")?))
     }
 }
 
@@ -200,6 +201,17 @@ impl PyEvent {
 
     fn count_deviation(&self, true_count: f64) -> PyResult<Option<f64>> {
         Ok(self.round()?.count_deviation(true_count)?)
+    }
+
+    fn fewest_users(&self) -> PyResult<u64> {
+        Ok(self.round()?.fewest_users())
+    }
+
+    /// Each entry's crowd, if a round has several.
+    fn crowds(&self) -> PyResult<Option<Vec<u32>>> {
+        let population = &self.round()?.population;
+        let each = (0..population.len()).map(|entry| population.crowd_of(entry));
+        Ok((population.crowd_count() > 1).then(|| each.collect()))
     }
 
     /// A round's entries: local epsilons, sample rates, counts and tier names.

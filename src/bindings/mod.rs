@@ -88,10 +88,12 @@ fn plan_filter(
     Filter::new(epsilon, delta, reserve, order).map(|filter| (filter.order, filter.allowance))
 }
 
-#[pymodule]
+// Fork safety rests on the GIL: see `detached`.
+#[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("DEFAULT_ACCURACY", crate::Accountant::DEFAULT_ACCURACY)?;
+    module.add("NO_ATTACK", crate::NO_ATTACK)?;
     module.add("MAX_USERS", crate::params::MAX_USERS)?;
     module.add("MAX_ENTRIES", crate::params::MAX_ENTRIES)?;
     module.add("MAX_EVENTS", crate::params::MAX_EVENTS)?;

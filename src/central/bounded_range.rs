@@ -27,6 +27,7 @@ impl Mechanism for BoundedRange {
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
         let top = match request.goal {
             Goal::Alone { epsilon, .. } => 0.5 * (self.0 + epsilon.min(self.0)),
+            Goal::Pure => self.0,
             // This maximises `E exp(tilt * loss)` over the pairs.
             Goal::Composed { tilt } => {
                 self.0

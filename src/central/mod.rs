@@ -219,6 +219,24 @@ impl Central {
         )
     }
 
+    /// Whether this is known by its guarantee alone, which says nothing about datasets of two sizes
+    /// unless records are added or removed. It may then show how many records it was given.
+    pub fn may_show_size(&self) -> bool {
+        !self.is_additive()
+            && !matches!(
+                self,
+                Self::TreeAggregation { .. } | Self::TruncatedSubsampledGaussian { .. }
+            )
+    }
+
+    /// The number of records that the mechanism draws its own sample from, if it does.
+    pub fn source_size(&self) -> Option<u64> {
+        match self {
+            Self::TruncatedSubsampledGaussian { dataset_size, .. } => Some(dataset_size.0 as u64),
+            _ => None,
+        }
+    }
+
     /// The mechanism when `group` records change.
     pub fn leaf(&self, relation: Relation, group: f64) -> Result<Leaf> {
         // Replacing a record can move a sum by twice its bound.
@@ -330,10 +348,8 @@ fn discrete_gaussian(sigma: f64, sensitivity: f64, scalar: bool) -> Leaf {
         // Each of the two laws is the other with a little more noise: see docs/events.md.
         let stretch = |sign: f64| (1.0 + sign * ROUNDING_VARIANCE / sigma / sigma).sqrt();
         let bound = Gaussian::of(up(shift / stretch(-1.0), 6.0));
-        Leaf::Other(Arc::new(Witnessed {
-            bound,
-            witness: Gaussian::of(down(sensitivity.floor() / sigma / stretch(1.0), 6.0)),
-        }))
+        let witness = Gaussian::of(down(sensitivity.floor() / sigma / stretch(1.0), 6.0));
+        Leaf::Other(Arc::new(Witnessed::new(bound, witness)))
     } else if scalar && sensitivity.fract() == 0.0 && shift < 1e6 {
         Leaf::Other(Arc::new(Finite::discrete_gaussian(sigma, sensitivity)))
     } else {

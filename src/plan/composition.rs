@@ -12,8 +12,6 @@ use crate::params::{self, MAX_REPEATS};
 use crate::pld::composite::Composite;
 use crate::pld::{Mechanism, Term};
 
-const MOST_ASSUMPTIONS: usize = 8;
-
 /// Equal mechanisms are joined. Gaussians add up to one Gaussian, and Renyi curves to one curve.
 #[derive(Clone, Default)]
 pub struct Plan {
@@ -22,8 +20,6 @@ pub struct Plan {
     /// The total squared ratio of sensitivity to noise.
     gaussian: f64,
     renyi: Renyi,
-    /// What the bounds assume, in words.
-    pub assumptions: Vec<Arc<str>>,
 }
 
 impl From<Leaf> for Plan {
@@ -52,17 +48,6 @@ impl Plan {
         }
     }
 
-    pub fn assuming(mut self, words: &str) -> Self {
-        self.assume(words.into());
-        self
-    }
-
-    fn assume(&mut self, words: Arc<str>) {
-        if self.assumptions.len() < MOST_ASSUMPTIONS && !self.assumptions.contains(&words) {
-            self.assumptions.push(words);
-        }
-    }
-
     /// Adds `times` runs of `other`.
     pub fn add(&mut self, other: &Self, times: u64) -> Result<()> {
         if times == 0 {
@@ -88,7 +73,6 @@ impl Plan {
                 None => self.renyi.curves.push((curve.clone(), product_up(*count, runs))),
             }
         }
-        other.assumptions.iter().for_each(|words| self.assume(words.clone()));
         Ok(())
     }
 
@@ -138,10 +122,6 @@ impl Plan {
 
     /// The plan for a mechanism that is built on this one. What releases nothing stays so.
     pub fn wrapped(self, wrap: impl FnOnce(Arc<dyn Mechanism>) -> Arc<dyn Mechanism>) -> Self {
-        if self.is_empty() {
-            self
-        } else {
-            Self { assumptions: self.assumptions.clone(), ..Self::of(wrap(self.mechanism())) }
-        }
+        if self.is_empty() { self } else { Self::of(wrap(self.mechanism())) }
     }
 }

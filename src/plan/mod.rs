@@ -1,24 +1,29 @@
 //! Flattens an event tree into mechanisms and counts. Whatever has no bound is refused here,
 //! before any work.
 
+mod attack;
 mod composition;
+mod parallel;
+pub mod remembered;
 mod sampling;
+mod view;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use attack::Others;
 pub use composition::Plan;
+pub use sampling::sampled_round;
+use view::View;
 
 use crate::central::renyi::Curve;
-use crate::central::{Leaf, non_private};
+use crate::central::{Leaf, non_private, unbounded};
 use crate::error::{Error, Result};
 use crate::event::{Event, Kind};
 use crate::exec::Cancel;
 use crate::params::{self, Relation};
-use crate::pld::combine::Worst;
-use crate::pld::cumulants::Cumulants;
+use crate::pld::Ceiling;
 use crate::pld::group::Group;
-use crate::pld::{Ceiling, Mechanism};
 use crate::shuffle::round::Round;
 
 /// Puts `prefix` before the path of a refusal.
@@ -29,16 +34,6 @@ pub fn at<T>(prefix: impl FnOnce() -> String, result: Result<T>) -> Result<T> {
         }
         other => other,
     })
-}
-
-/// How the two datasets differ where an event runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-struct View {
-    relation: Relation,
-    /// The number of records that change, which sampling with replacement can raise.
-    group: u64,
-    /// Whether the event sees a sample, so that a round in it would have other users.
-    sampled: bool,
 }
 
 /// Plans events for one relation, and shares the mechanisms of equal ones.
@@ -52,6 +47,7 @@ pub struct Planner<'a> {
     skipped_tables: bool,
     rounds: HashMap<Round, Plan>,
     known: HashMap<(Event, View), Plan>,
+    attacks: HashMap<(Event, Others), Plan>,
 }
 
 impl<'a> Planner<'a> {
@@ -64,6 +60,7 @@ impl<'a> Planner<'a> {
             skipped_tables: false,
             rounds: HashMap::new(),
             known: HashMap::new(),
+            attacks: HashMap::new(),
         }
     }
 
@@ -85,7 +82,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn plan(&mut self, event: &Event) -> Result<Plan> {
-        self.visit(event, View { relation: self.relation, group: 1, sampled: false })
+        self.visit(event, View::of_dataset(self.relation))
     }
 
     fn inner(&mut self, event: &Event, view: View) -> Result<Plan> {
@@ -128,20 +125,25 @@ impl<'a> Planner<'a> {
         let plan = match event.kind() {
             Kind::NoOp => return Ok(Plan::default()),
             Kind::NonPrivate => return Ok(Plan::of(non_private())),
-            Kind::Central(central) => match central.leaf(view.relation, view.group as f64)? {
-                Leaf::OneRecord(mechanism) => Plan::of(mechanism),
-                leaf => return Ok(Plan::from(leaf)),
-            },
+            Kind::Central(central) => {
+                central.source_size().map_or(Ok(()), |source| view.check_source(source))?;
+                match central.leaf(view.relation, view.group as f64)? {
+                    Leaf::OneRecord(mechanism) => Plan::of(mechanism),
+                    leaf => return Ok(Plan::from(leaf)),
+                }
+            }
             Kind::Parallel(events) => self.parallel(events, one_record)?,
             Kind::RepeatAndSelect { event, mean, shape } => {
                 self.repeat_and_select(event, (mean.0, shape.0), one_record)?
             }
-            Kind::PoissonSampled { rate, event } => self.poisson(rate.0, event, one_record)?,
-            Kind::WithoutReplacement { source, drawn, event } => {
-                self.without_replacement([*source, *drawn], event, one_record)?
+            Kind::PoissonSampled { rate, event: inner } => {
+                self.poisson(event, rate.0, inner, one_record)?
             }
-            Kind::WithReplacement { source, drawn, event } => {
-                self.with_replacement([*source, *drawn], event, one_record)?
+            Kind::WithoutReplacement { source, drawn, event: inner } => {
+                self.without_replacement(event, [*source, *drawn], inner, one_record)?
+            }
+            Kind::WithReplacement { source, drawn, event: inner } => {
+                self.with_replacement(event, [*source, *drawn], inner, one_record)?
             }
             _ => return Err(Error::unsupported("the event has no privacy analysis")),
         };
@@ -167,13 +169,8 @@ impl<'a> Planner<'a> {
             return Ok(plan.clone());
         }
         let mut plan = Plan::default();
-        if let Some(analysis) =
-            round.analyse(self.tier, view.relation == Relation::ReplaceSpecial)?
-        {
-            plan.add(
-                &Plan::of(analysis.term.mechanism).assuming(&analysis.assumption),
-                analysis.term.count,
-            )?;
+        if let Some(term) = round.analyse(self.tier, view.relation == Relation::ReplaceSpecial)? {
+            plan.add(&Plan::of(term.mechanism), term.count)?;
         }
         self.rounds.insert(round, plan.clone());
         Ok(plan)
@@ -183,37 +180,6 @@ impl<'a> Planner<'a> {
     fn table(&mut self) -> Option<f64> {
         self.skipped_tables = true;
         self.table_accuracy
-    }
-
-    fn parallel(&mut self, events: &[Event], view: View) -> Result<Plan> {
-        let mut parts = self.each(events, view)?;
-        let mut seen = std::collections::HashSet::new();
-        let mut distinct = events.iter().map(|event| seen.insert(event));
-        parts.retain(|part| distinct.next() == Some(true) && !part.is_empty());
-        if parts.iter().all(|part| part.only_gaussian().is_some()) {
-            parts.sort_by(|a, b| {
-                a.only_gaussian().partial_cmp(&b.only_gaussian()).expect("no shift is NaN")
-            });
-            parts.drain(..parts.len().saturating_sub(1));
-        }
-        if parts.len() <= 1 {
-            return Ok(parts.pop().unwrap_or_default());
-        }
-        let mechanisms: Vec<Arc<dyn Mechanism>> = parts.iter().map(Plan::mechanism).collect();
-        // Over many runs, the worst Renyi curve can beat the worst profile. Rounds have none of use.
-        let mut curves = Vec::new();
-        if let Some(accuracy) = self.table().filter(|_| !events.iter().any(Event::has_round)) {
-            curves = parts
-                .iter()
-                .map(|part| Cumulants::of(&part.terms(), accuracy, self.cancel))
-                .collect::<Result<_>>()?;
-        }
-        let plan = Plan::of(Arc::new(Worst::with_curves(mechanisms, curves)));
-        Ok(parts
-            .iter()
-            .flat_map(|part| &part.assumptions)
-            .fold(plan, |plan, words| plan.assuming(words))
-            .assuming("each record is in one part only, under both datasets"))
     }
 
     fn repeat_and_select(
@@ -226,14 +192,14 @@ impl<'a> Planner<'a> {
         let terms = once.terms();
         match Ceiling::of(&terms).delta {
             _ if once.is_empty() => Ok(once),
-            1.0 => Ok(Plan::of(non_private())),
+            // There may be no run at all, so this has no witness.
+            1.0 => Ok(Plan::of(unbounded())),
             0.0 => {
                 let curve = self.table().map_or_else(
                     || Ok(Curve::unknown()),
                     |accuracy| Curve::repeat_and_select(&terms, mean, shape, accuracy, self.cancel),
                 )?;
-                Ok(Plan::of_curve(curve)
-                    .assuming("only the best run is released, and the number of runs stays secret"))
+                Ok(Plan::of_curve(curve))
             }
             _ => Err(Error::unsupported(
                 "repeat-and-select needs a Renyi curve, which an event with a delta of its own does not have",

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
+use super::view::Size;
 use super::{Plan, Planner, View, at};
-use crate::central::gaussian::LARGEST_SHIFT;
-use crate::central::gaussian_mixture::GaussianMixture;
 use crate::central::sampled_gaussian;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::{Event, Kind};
 use crate::numeric::count::Count;
 use crate::numeric::tails::Ladder;
@@ -19,7 +18,10 @@ use crate::pld::sampled::Sampled;
 use crate::pld::{Mechanism, SMALLEST_TAIL};
 use crate::shuffle::round::Round;
 
-const SECRET: &str = "the adversary cannot see which records were sampled";
+/// The most draws of one record, on average.
+const MOST_COPIES: f64 = 1e4;
+/// Numbers of copies within this share of each other are bounded together.
+const COPIES_WIDTH: f64 = 5e-4;
 
 /// The round, if the event is one round inside any sampling without replacement.
 pub fn sampled_round(event: &Event) -> Result<Option<Round>> {
@@ -41,44 +43,76 @@ pub fn sampled_round(event: &Event) -> Result<Option<Round>> {
     .transpose()
 }
 
-impl View {
-    fn in_sample(self) -> Self {
-        Self { sampled: true, ..self }
+/// How often one of `source` records is among `drawn` independent draws.
+pub fn copies(source: u64, drawn: u64) -> Window {
+    if source > 1 {
+        Count::binomial(drawn, 1.0 / (source - 1) as f64).window(SMALLEST_TAIL)
+    } else {
+        Window::point(drawn as i64)
     }
+}
 
-    fn check_fixed_size(self) -> Result<()> {
-        match self.relation {
-            Relation::AddOrRemoveOne => Err(Error::unsupported(
-                "the source dataset has a fixed size, so no record can be added or removed; use replace-one",
-            )),
-            _ => Ok(()),
+/// How a sample of fixed size differs when other records are drawn in the target's place.
+#[derive(Clone, Copy, PartialEq)]
+enum StandIn {
+    /// By a change that the relation covers.
+    Neighbour,
+    /// Under replace-special, by two changes: to the special record, and from it.
+    TwoChanges,
+    /// By a replacement that may also move the record to another part.
+    Moved,
+    /// The sizes of the parts may show whether the target was drawn, so only delta shrinks.
+    Shown,
+}
+
+impl StandIn {
+    fn within(event: &Event, relation: Relation) -> Self {
+        match relation {
+            _ if event.has_parts(|parts| !parts.is_additive()) => Self::Shown,
+            // The special record adds nothing to a sum, so its part does not matter.
+            Relation::ReplaceSpecial => Self::TwoChanges,
+            _ if event.has_parts(|_| true) => Self::Moved,
+            _ => Self::Neighbour,
         }
     }
 }
 
+/// In each of these, `whole` is the sampling event, and `event` the one inside it.
 impl Planner<'_> {
-    pub(super) fn poisson(&mut self, rate: f64, event: &Event, view: View) -> Result<Plan> {
+    pub(super) fn poisson(
+        &mut self,
+        whole: &Event,
+        rate: f64,
+        event: &Event,
+        view: View,
+    ) -> Result<Plan> {
         if let Kind::PoissonSampled { rate: inner, event } = event.kind() {
-            return at(|| ".event".into(), self.poisson(product_up(rate, inner.0), event, view));
+            let both = product_up(rate, inner.0);
+            return at(|| ".event".into(), self.poisson(whole, both, event, view));
         }
         if rate == 1.0 {
             return self.inner(event, view);
         }
-        let plan = self.inner(event, view.in_sample())?;
+        // The size of the sample shows whether the target is in it only if nobody else could be.
+        let may_be_alone = !matches!(view.size, Size::Exactly(2..));
+        let view = view.in_sample(Size::Random);
+        let plan = self.inner(event, view)?;
         if rate == 0.0 || plan.is_empty() {
             return Ok(Plan::default());
         }
         let sampled = |inner| Arc::new(Sampled { rate, inner }) as Arc<dyn Mechanism>;
-        let plan = match view.relation {
+        Ok(match view.relation {
             Relation::AddOrRemoveOne => plan.wrapped(sampled),
-            // The mechanism may show whether the record was there, so only delta shrinks.
-            _ if !event.is_additive() => plan.wrapped(|inner| Arc::new(Cases::shown(rate, inner))),
+            // Where a missing record is not a zero one, only delta shrinks.
+            _ if may_be_alone && event.may_show_size() => {
+                plan.wrapped(|inner| Arc::new(Cases::shown(rate, inner)))
+            }
+            _ if !event.is_additive() => {
+                self.attacked(Arc::new(Cases::new(vec![(rate, plan.mechanism())])), whole)?
+            }
             Relation::ReplaceSpecial => plan.wrapped(sampled),
             Relation::ReplaceOne => {
-                let absent = self.inner(
-                    event,
-                    View { relation: Relation::AddOrRemoveOne, ..view.in_sample() },
-                )?;
+                let absent = self.inner(event, view.against_absence())?;
                 plan.wrapped(|neighbours| match absent.only_gaussian() {
                     Some(shift) => sampled_gaussian(rate, shift, view.relation),
                     None => {
@@ -89,116 +123,101 @@ impl Planner<'_> {
                             stand_in: Some(stand_in.clone()),
                             method: "Poisson sampling by joint convexity",
                         });
-                        // Replacing a record by zero is one of the replacements.
-                        Arc::new(Witnessed { bound, witness: sampled(stand_in) })
+                        let witnessed = Witnessed::new(bound, sampled(stand_in));
+                        Arc::new(
+                            witnessed.among("its replacement, and every other record, is zero"),
+                        )
                     }
                 })
             }
-        };
-        Ok(plan.assuming(SECRET))
+        })
     }
 
-    /// The event when `copies` of the record change, and when as many other records stand in for
-    /// them, if that differs. Under replace-special, a replacement takes two changes.
-    fn changed(&mut self, event: &Event, view: View, copies: u64) -> Result<(Plan, Option<Plan>)> {
-        let mut plan = |group| self.inner(event, View { group, ..view.in_sample() });
-        Ok((
-            plan(copies)?,
-            (view.relation == Relation::ReplaceSpecial).then(|| plan(2 * copies)).transpose()?,
-        ))
+    /// The event when as many other records stand in for `copies` of the target, if that needs a
+    /// bound of its own.
+    fn against_stand_ins(
+        &mut self,
+        event: &Event,
+        view: View,
+        (stand_in, copies): (StandIn, u64),
+    ) -> Result<Option<Arc<dyn Mechanism>>> {
+        let view = match stand_in {
+            StandIn::Neighbour | StandIn::Shown => return Ok(None),
+            StandIn::TwoChanges => View { group: 2 * copies, ..view },
+            StandIn::Moved => View { group: copies, moves: true, ..view },
+        };
+        Ok(Some(self.inner(event, view)?.mechanism()))
     }
 
     pub(super) fn without_replacement(
         &mut self,
+        whole: &Event,
         [source, drawn]: [u64; 2],
         event: &Event,
         view: View,
     ) -> Result<Plan> {
-        view.check_fixed_size()?;
+        view.check_fixed_size(source)?;
         if drawn == source {
-            return self.inner(event, view);
+            return self.inner(event, View { size: Size::Exactly(drawn), ..view });
         }
-        let (plan, stand_in) = self.changed(event, view, 1)?;
-        if drawn == 0 {
+        let view = view.in_sample(Size::Exactly(drawn));
+        let plan = self.inner(event, view)?;
+        if drawn == 0 || plan.is_empty() {
             return Ok(Plan::default());
         }
-        let (share, method) =
-            (up(drawn as f64 / source as f64, 0.0).min(1.0), "sampling without replacement");
-        Ok(plan
-            .wrapped(|neighbours| {
-                Arc::new(Diluted {
-                    share,
-                    neighbours,
-                    stand_in: stand_in.map(|plan| plan.mechanism()),
-                    method,
-                })
-            })
-            .assuming(SECRET))
+        let share = up(drawn as f64 / source as f64, 0.0).min(1.0);
+        let bound: Arc<dyn Mechanism> = match StandIn::within(event, view.relation) {
+            StandIn::Shown => Arc::new(Cases::new(vec![(share, plan.mechanism())])),
+            stand_in => Arc::new(Diluted {
+                share,
+                neighbours: plan.mechanism(),
+                stand_in: self.against_stand_ins(event, view, (stand_in, 1))?,
+                method: "sampling without replacement",
+            }),
+        };
+        self.attacked(bound, whole)
     }
 
     /// Dilution, then group privacy for each number of copies (Balle, Barthe and Gaboardi 2018).
     pub(super) fn with_replacement(
         &mut self,
+        whole: &Event,
         [source, drawn]: [u64; 2],
         event: &Event,
         view: View,
     ) -> Result<Plan> {
-        view.check_fixed_size()?;
-        params::within(
-            "sample_size / source_dataset_size",
-            drawn as f64 / source as f64,
-            0.0,
-            1e4,
-        )?;
-        let once = self.changed(event, view, 1)?.0;
-        if drawn == 0 || once.is_empty() {
+        view.check_fixed_size(source)?;
+        let mean_copies = drawn as f64 / source as f64;
+        params::within("sample_size / source_dataset_size", mean_copies, 0.0, MOST_COPIES)?;
+        let view = view.in_sample(Size::Exactly(drawn));
+        if self.inner(event, view)?.is_empty() || drawn == 0 {
             return Ok(Plan::default());
         }
-        let copies = if source > 1 {
-            Count::binomial(drawn, 1.0 / (source - 1) as f64).window(SMALLEST_TAIL)
-        } else {
-            Window::point(drawn as i64)
-        };
-        let share = one_minus_exp_neg(-(drawn as f64) * (-1.0 / source as f64).ln_1p());
-        let ladder = Ladder::from_window(&copies, 5e-4);
-        let rungs = ladder
-            .rungs
-            .iter()
-            .map(|rung| (rung.weight, rung.value.1))
-            .chain([(ladder.uncovered, drawn)]);
+        let stand_in = StandIn::within(event, view.relation);
+        let present = one_minus_exp_neg(-(drawn as f64) * (-1.0 / source as f64).ln_1p());
+        // Dilution needs the chance of each number of copies given that there is one.
+        let given = if stand_in == StandIn::Shown { 1.0 } else { present };
+        let ladder = Ladder::from_window(&copies(source, drawn), COPIES_WIDTH);
+        let rungs = ladder.rungs.iter().map(|rung| (rung.weight, rung.value.1));
         let (mut own, mut others) = (Vec::new(), Vec::new());
-        for (weight, copies) in rungs.filter(|&(weight, copies)| weight > 0.0 && copies > 0) {
-            let (plan, stand_in) = self.changed(event, view, copies)?;
-            own.push((up(weight / share, 8.0), plan.mechanism()));
-            others.extend(stand_in.map(|plan| (up(weight / share, 8.0), plan.mechanism())));
+        for (weight, copies) in rungs.chain([(ladder.uncovered, drawn)]) {
+            if weight > 0.0 && copies > 0 {
+                let chance = up(weight / given, 8.0);
+                own.push((chance, self.inner(event, View { group: copies, ..view })?.mechanism()));
+                let other = self.against_stand_ins(event, view, (stand_in, copies))?;
+                others.extend(other.map(|mechanism| (chance, mechanism)));
+            }
         }
-        let stand_in = (!others.is_empty()).then(|| Arc::new(Cases::new(others)) as _);
-        let method = "sampling with replacement";
-        let bound = Arc::new(Diluted {
-            share: up(share, 8.0).min(1.0),
-            neighbours: Arc::new(Cases::new(own)),
-            stand_in,
-            method,
-        });
-        // If every other record is like the second dataset's, each copy shifts a Gaussian's sum.
-        let shifted = |shift: f64| {
-            (copies.first..)
-                .zip(&copies.mass)
-                .map(|(copies, &chance)| (chance, copies as f64 * shift * (1.0 - 1e-9)))
-                .filter(|part| part.0 > 1e-100)
-                .collect()
+        let neighbours = Arc::new(Cases::new(own));
+        if stand_in == StandIn::Shown {
+            return self.attacked(neighbours, whole);
+        }
+        let bound = Diluted {
+            share: up(present, 8.0).min(1.0),
+            neighbours,
+            stand_in: (!others.is_empty()).then(|| Arc::new(Cases::new(others)) as _),
+            method: "sampling with replacement",
         };
-        Ok(match once.only_gaussian().filter(|&shift| {
-            event.is_additive()
-                && shift * (drawn as f64) < LARGEST_SHIFT
-                && copies.mass.len() < 2000
-        }) {
-            Some(shift) => Plan::of(Arc::new(Witnessed {
-                bound,
-                witness: Arc::new(GaussianMixture::against_noise(shifted(shift))),
-            })),
-            None => Plan::of(bound),
-        }
-        .assuming(SECRET))
+        self.attacked(Arc::new(bound), whole)
     }
 }

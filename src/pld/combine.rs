@@ -74,11 +74,16 @@ impl Mechanism for Worst {
         tabulated.unwrap_or_else(|| self.largest(|part| part.cumulant(direction, tilt)))
     }
 
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
-        self.parts
+    fn most_exposed_user(&self) -> Option<u64> {
+        let leaders = self
+            .parts
             .iter()
-            .filter_map(|part| part.most_exposed_user())
-            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .filter_map(|part| part.most_exposed_user().map(|user| (part.exposure(user), user)));
+        leaders.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, user)| user)
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        self.largest(|part| part.exposure(user))
     }
 
     fn has_sharp_cumulant(&self) -> bool {
@@ -89,15 +94,27 @@ impl Mechanism for Worst {
         let each: Vec<Option<Witness>> =
             self.parts.par_iter().map(|part| part.witness(request)).collect::<Result<_>>()?;
         let scored =
-            each.into_iter().flatten().map(|witness| (request.goal.score(&witness.cells), witness));
+            each.into_iter().flatten().map(|witness| (request.goal.rank(&witness), witness));
         Ok(scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, witness)| witness))
     }
 }
 
 /// One mechanism's bound, with another's real pair.
 pub struct Witnessed {
-    pub bound: Arc<dyn Mechanism>,
-    pub witness: Arc<dyn Mechanism>,
+    bound: Arc<dyn Mechanism>,
+    witness: Arc<dyn Mechanism>,
+    /// What the other records have to be, if that matters.
+    others: Option<&'static str>,
+}
+
+impl Witnessed {
+    pub fn new(bound: Arc<dyn Mechanism>, witness: Arc<dyn Mechanism>) -> Self {
+        Self { bound, witness, others: None }
+    }
+
+    pub fn among(self, others: &'static str) -> Self {
+        Self { others: Some(others), ..self }
+    }
 }
 
 impl Mechanism for Witnessed {
@@ -126,11 +143,48 @@ impl Mechanism for Witnessed {
     }
 
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
-        self.witness.witness(request)
+        let mut found = self.witness.witness(request)?;
+        if let (Some(witness), Some(others)) = (&mut found, self.others) {
+            witness.description += &format!("; {others}");
+        }
+        Ok(found)
     }
 
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
+    fn most_exposed_user(&self) -> Option<u64> {
         self.witness.most_exposed_user()
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        self.witness.exposure(user)
+    }
+}
+
+/// A mechanism with its two datasets exchanged, such as a record added in place of one removed.
+pub struct Reversed(pub Arc<dyn Mechanism>);
+
+impl Mechanism for Reversed {
+    fn profile(&self, request: &Request) -> Result<Profile> {
+        self.0.profile(&Request { direction: request.direction.opposite(), ..*request })
+    }
+
+    fn ceiling(&self, direction: Direction) -> Ceiling {
+        self.0.ceiling(direction.opposite())
+    }
+
+    fn symmetric(&self) -> bool {
+        self.0.symmetric()
+    }
+
+    fn smooth(&self) -> bool {
+        self.0.smooth()
+    }
+
+    fn reach(&self, direction: Direction, tail: f64) -> f64 {
+        self.0.reach(direction.opposite(), tail)
+    }
+
+    fn cumulant(&self, direction: Direction, tilt: f64) -> f64 {
+        self.0.cumulant(direction.opposite(), tilt)
     }
 }
 
@@ -179,8 +233,10 @@ impl Mechanism for Cases {
                 .map(|(case, deltas)| product_up(case.0, deltas[index]))
                 .fold(0.0, sum_up)
         };
-        let method =
-            if self.shown { "sampling that shrinks delta only" } else { "mixture of cases" };
+        let method = match self.cases[..] {
+            [_] => "sampling that shrinks delta only",
+            _ => "mixture of cases",
+        };
         Ok(Profile { deltas: (0..request.losses.len()).map(total).collect(), method })
     }
 

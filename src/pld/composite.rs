@@ -9,7 +9,7 @@ use super::reading::Reading;
 use super::setup::Setup;
 use super::{
     Ceiling, Cell, Direction, Mechanism, Profile, Query, Request, SMALLEST_TAIL, Settings, Term,
-    Witness, WitnessRequest,
+    Witness, WitnessRequest, target,
 };
 use crate::error::Result;
 use crate::exec::Cancel;
@@ -130,13 +130,17 @@ impl Mechanism for Composite {
         up(each.sum(), 2.0 * self.terms.len() as f64)
     }
 
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
-        super::lower::most_exposed_user(&self.terms).0
+    fn most_exposed_user(&self) -> Option<u64> {
+        target::most_exposed(&self.terms, target::suspects(&self.terms))
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        target::exposure(&self.terms, user)
     }
 
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
         let request = &WitnessRequest {
-            user: request.user.or_else(|| super::lower::attacked_user(&self.terms)),
+            user: request.user.or_else(|| target::shared(&self.terms)),
             ..*request
         };
         let mut whole: Option<Witness> = None;
@@ -156,7 +160,11 @@ impl Mechanism for Composite {
                 Some(rest) => Witness {
                     cells: joint(&rest.cells, &cells),
                     largest_loss: down(rest.largest_loss + largest_loss, 1.0),
-                    ..rest
+                    description: if rest.description.contains(&one.description) {
+                        rest.description
+                    } else {
+                        format!("{}, and then {}", rest.description, one.description)
+                    },
                 },
             });
         }

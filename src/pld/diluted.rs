@@ -7,8 +7,7 @@
 use std::sync::Arc;
 
 use super::envelope::raise;
-use super::sampled::diluted_witness;
-use super::{Ceiling, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
+use super::{Ceiling, Direction, Mechanism, Profile, Request};
 use crate::error::Result;
 use crate::numeric::{down, inner_loss, outer_loss, product_up, up};
 
@@ -89,15 +88,6 @@ impl Mechanism for Diluted {
     fn reach(&self, _: Direction, tail: f64) -> f64 {
         self.outer(
             self.largest(|part, direction| part.reach(direction, (tail / self.share).min(1e-3))),
-        )
-    }
-
-    /// Every stand-in is like the second dataset's record.
-    fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
-        diluted_witness(
-            &*self.neighbours,
-            down(self.share, 2.0),
-            &WitnessRequest { direction: Direction::Forward, ..*request },
         )
     }
 

@@ -15,17 +15,24 @@ use super::law::{Kind, Law, Rounding};
 use super::mechanism::chance_of_any;
 use super::setup::{LARGEST_LOSS, tail_share};
 use super::solve::Solution;
-use super::{Cell, Goal, Query, SMALLEST_TAIL, Term, Witness, WitnessRequest};
+use super::{Cell, Direction, Goal, Query, SMALLEST_TAIL, Term, Witness, WitnessRequest};
 use crate::error::Result;
 use crate::exec::Cancel;
 use crate::numeric::{Side, UNIT, down, ln_add, up};
 
 pub struct Leak {
     pub epsilon: f64,
-    /// The position of the attacked user, where users differ.
-    pub user: Option<u64>,
     /// For each term, its pair of datasets.
     pub descriptions: Vec<Option<String>>,
+}
+
+/// What every step's pair of datasets has in common.
+#[derive(Clone, Copy)]
+pub struct Victim {
+    /// The position of the attacked user, where users differ.
+    pub user: Option<u64>,
+    /// Whether one of the datasets holds the special input.
+    pub has_special: bool,
 }
 
 /// The cells that the first dataset can reach, with the slop spent, by ascending loss.
@@ -69,10 +76,15 @@ fn epsilon_alone(atoms: &[Atom], delta: f64) -> f64 {
 }
 
 impl Goal {
+    pub fn rank(self, witness: &Witness) -> f64 {
+        if let Self::Pure = self { witness.largest_loss } else { self.score(&witness.cells) }
+    }
+
     /// Higher is better. Mechanisms use this to choose among their worlds.
     pub fn score(self, cells: &[Cell]) -> f64 {
         match self {
             Self::Alone { delta, .. } => epsilon_alone(&certain_atoms(cells), delta),
+            Self::Pure => cells.iter().map(|cell| cell.loss()).fold(0.0, f64::max),
             Self::Composed { tilt } => {
                 let reachable = cells.iter().filter(|cell| cell.ln_p > -700.0);
                 let exponents: Vec<f64> =
@@ -84,28 +96,28 @@ impl Goal {
     }
 }
 
-/// One user is attacked throughout. Where rounds disagree on who is most exposed, this is the one
-/// who leads in the most telling rounds. Also returns the number of rounds that care.
-pub fn most_exposed_user(terms: &[Term]) -> (Option<(u64, f64)>, usize) {
-    let (mut exposure, mut rounds) = (std::collections::BTreeMap::<u64, f64>::new(), 0);
-    for term in terms {
-        if let Some((user, leak)) = term.mechanism.most_exposed_user() {
-            *exposure.entry(user).or_default() += leak * term.count as f64;
-            rounds += 1;
-        }
-    }
-    (exposure.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)), rounds)
-}
-
-/// A round that alone tells users apart is free to choose its own target.
-pub fn attacked_user(terms: &[Term]) -> Option<u64> {
-    let (leader, rounds) = most_exposed_user(terms);
-    leader.filter(|_| rounds > 1).map(|(user, _)| user)
-}
-
 /// A lower bound on epsilon at `delta`. `upper` only guides the search.
 pub fn leak(
     terms: &[Term],
+    victim: Victim,
+    delta: f64,
+    upper: &Solution,
+    accuracy: f64,
+    cancel: &Cancel,
+) -> Result<Leak> {
+    let along = |direction| leak_along(terms, (victim, direction), delta, upper, accuracy, cancel);
+    let first = along(upper.direction)?;
+    // A round's bound covers both orders of the datasets at once, so it cannot say which is worse.
+    if !victim.has_special || first.epsilon >= (1.0 - 2.0 * accuracy) * upper.value {
+        return Ok(first);
+    }
+    let second = along(upper.direction.opposite())?;
+    Ok(if second.epsilon > first.epsilon { second } else { first })
+}
+
+fn leak_along(
+    terms: &[Term],
+    (Victim { user, has_special }, direction): (Victim, Direction),
     delta: f64,
     upper: &Solution,
     accuracy: f64,
@@ -113,14 +125,14 @@ pub fn leak(
 ) -> Result<Leak> {
     let runs: f64 = terms.iter().map(|term| term.count as f64).sum();
     let goal = match upper.tilt() {
+        _ if delta == 0.0 => Goal::Pure,
         Some(tilt) if runs > 1.0 => Goal::Composed { tilt },
         _ => Goal::Alone { delta, epsilon: upper.value },
     };
-    let user = attacked_user(terms);
     let tail = (tail_share(accuracy) * delta / runs).max(SMALLEST_TAIL);
     // At delta 0 only the largest loss counts, and no cell needs to be accurate.
     let tail = if delta > 0.0 { tail } else { 1e-6 };
-    let request = WitnessRequest { goal, direction: upper.direction, tail, user, cancel };
+    let request = WitnessRequest { goal, direction, has_special, tail, user, cancel };
     let witnesses: Vec<Option<Witness>> =
         terms.par_iter().map(|term| term.mechanism.witness(&request)).collect::<Result<_>>()?;
     let real = || {
@@ -141,18 +153,15 @@ pub fn leak(
             real().map(|(witness, count)| (certain_atoms(&witness.cells), count)).collect();
         // The test may also look at one run alone.
         let alone = parts.iter().map(|(atoms, _)| epsilon_alone(atoms, delta)).fold(0.0, f64::max);
-        match goal {
-            Goal::Composed { tilt } => {
-                alone.max(epsilon_composed(parts, delta, (tilt, upper.value), accuracy, cancel)?)
-            }
-            Goal::Alone { .. } if runs > 1.0 => {
-                alone.max(epsilon_composed(parts, delta, (1.0, upper.value), accuracy, cancel)?)
-            }
-            Goal::Alone { .. } => alone,
+        let tilt = if let Goal::Composed { tilt } = goal { tilt } else { 1.0 };
+        if runs > 1.0 {
+            alone.max(epsilon_composed(parts, delta, (tilt, upper.value), accuracy, cancel)?)
+        } else {
+            alone
         }
     };
     let descriptions = witnesses.into_iter().map(|witness| Some(witness?.description)).collect();
-    Ok(Leak { epsilon: epsilon.max(0.0), user, descriptions })
+    Ok(Leak { epsilon: epsilon.max(0.0), descriptions })
 }
 
 fn epsilon_composed(

@@ -7,8 +7,7 @@ use crate::error::Result;
 use crate::exec::Cancel;
 use crate::numeric::{Side, one_minus_exp_neg, product_up, sum_up, up};
 
-/// The order of a pair of output laws. Under add-or-remove, forward is with the record against
-/// without it.
+/// The order of a pair of output laws. Forward has the missing or the special record second.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
     Forward,
@@ -17,6 +16,10 @@ pub enum Direction {
 
 impl Direction {
     pub const BOTH: [Self; 2] = [Self::Forward, Self::Reverse];
+
+    pub fn opposite(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
 }
 
 /// Where, and how closely, to bound a privacy profile.
@@ -132,12 +135,16 @@ pub enum Goal {
     Alone { delta: f64, epsilon: f64 },
     /// A large `E exp(tilt * loss)`, which is what counts in a composition.
     Composed { tilt: f64 },
+    /// A large `largest_loss`, which is all that counts at delta 0.
+    Pure,
 }
 
 #[derive(Clone, Copy)]
 pub struct WitnessRequest<'a> {
     pub goal: Goal,
     pub direction: Direction,
+    /// Whether one dataset holds the special input throughout, so that no step may swap the two.
+    pub has_special: bool,
     /// Probability that may be left out.
     pub tail: f64,
     /// The user to attack, by position, where users differ.
@@ -174,9 +181,15 @@ pub trait Mechanism: Send + Sync {
         Ok(None)
     }
 
-    /// The position of the user who leaks most, and a rough measure of how much, if users differ.
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
+    /// The position of the user who leaks most. A mechanism whose witness could attack different
+    /// users must name one, or else it would be left to choose for itself.
+    fn most_exposed_user(&self) -> Option<u64> {
         None
+    }
+
+    /// A rough measure of how much the user at a position leaks. Only tightness depends on it.
+    fn exposure(&self, _user: u64) -> f64 {
+        0.0
     }
 
     /// The max-survival envelope on a grid, if the mechanism can list its worlds.

@@ -22,6 +22,7 @@ pub mod sampled;
 mod setup;
 mod single;
 pub mod solve;
+pub mod target;
 pub mod trace;
 
 pub use mechanism::{

@@ -20,7 +20,7 @@ pub struct Sampled {
 }
 
 /// The pair `((1 - share) Q + share P, Q)`, in the request's direction.
-pub fn diluted_witness(
+fn diluted_witness(
     inner: &dyn Mechanism,
     share: f64,
     request: &WitnessRequest,
@@ -29,7 +29,7 @@ pub fn diluted_witness(
         Goal::Alone { delta, epsilon } => {
             Goal::Alone { delta: delta / share, epsilon: inner_loss(epsilon, share) }
         }
-        composed => composed,
+        other => other,
     };
     let Some(witness) =
         inner.witness(&WitnessRequest { goal, direction: Direction::Forward, ..*request })?

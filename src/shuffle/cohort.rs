@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::population::{Population, Tier, remove_noisiest};
+use super::positions::Positions;
 use crate::numeric::count::Count;
 use crate::numeric::tails::Ladder;
 use crate::numeric::window::Window;
@@ -54,8 +55,8 @@ impl Sampling {
 #[derive(Clone)]
 pub struct Cohort {
     pub population: Arc<Population>,
-    /// The whole round, whose positions tell users apart, if this is only a part of it.
-    pub whole: Option<Arc<Population>>,
+    /// Where the possible targets stand, if the round tells its users apart.
+    pub positions: Option<Positions>,
     /// The possible targets, if not everyone.
     pub targets: Option<Arc<Population>>,
     /// How many of the others collude or drop out.
@@ -80,7 +81,7 @@ impl Cohort {
         let sampling = draw
             .filter(|&drawn| drawn < users)
             .map_or(Sampling::Poisson, |drawn| Sampling::Fixed { drawn, users });
-        Self { population, whole: None, targets, untrusted, sampling, draw }
+        Self { population, positions: None, targets, untrusted, sampling, draw }
     }
 
     /// The cohort for a real attack, which can count only on the least that the honest users get
@@ -88,7 +89,7 @@ impl Cohort {
     pub fn for_attack(&self) -> Option<Self> {
         let draw = self.draw.map(|drawn| drawn.saturating_sub(self.untrusted));
         (draw != Some(0)).then(|| Self {
-            whole: self.whole.clone(),
+            positions: self.positions.clone(),
             ..Self::new(self.population.clone(), self.targets.clone(), self.untrusted, draw)
         })
     }
@@ -130,39 +131,30 @@ impl Cohort {
         front
     }
 
-    /// The round whose positions tell the possible targets apart, unless those are all alike.
-    fn ordered(&self) -> Option<&Population> {
-        let unlike = self.targets.as_ref().unwrap_or(&self.population).len() > 1;
-        self.whole.as_deref().or(unlike.then_some(&*self.population))
-    }
-
-    /// Whether an entry of the ordered round is one of the possible targets.
-    fn may_target(&self, round: &Population, entry: usize) -> bool {
-        let targets = self.targets.as_ref().unwrap_or(&self.population);
-        let (own, first) = (round.entry(entry), targets.entry(0));
-        match targets.names() {
-            [name] => round.name_of(entry) == Some(name),
-            _ => targets.len() > 1 || (own.eps0, own.rate) == (first.eps0, first.rate),
-        }
-    }
-
-    /// The position of a possible target like `target`, if positions tell them apart.
+    /// The position of a possible target like `target`, if positions tell users apart.
     pub fn position_of(&self, target: Tier) -> Option<u64> {
-        let round = self.ordered()?;
-        let differs = |&(entry, tier): &(usize, Tier)| {
-            (tier.eps0, tier.rate) != (target.eps0, target.rate) || !self.may_target(round, entry)
-        };
-        Some(round.entries().enumerate().take_while(differs).map(|(_, tier)| tier.count).sum())
+        self.positions.as_ref()?.of(target)
+    }
+
+    /// The user at a position, if positions tell users apart and that one is a possible target.
+    pub fn target_at(&self, position: u64) -> Option<Tier> {
+        self.positions.as_ref()?.target_at(position)
     }
 
     /// The user to attack: the one that the request names, or else `fallback`. `None` if the
     /// request names someone who cannot be the target here.
     pub fn attacked(&self, request: &WitnessRequest, fallback: Tier) -> Option<Tier> {
-        let (Some(user), Some(round)) = (request.user, self.ordered()) else {
-            return Some(fallback);
-        };
-        let entry = round.entry_of_user(user).filter(|&entry| self.may_target(round, entry))?;
-        Some(Tier { count: 1, ..round.entry(entry) })
+        match (request.user, &self.positions) {
+            (Some(user), Some(positions)) => positions.target_at(user),
+            _ => Some(fallback),
+        }
+    }
+
+    /// A rough measure of how much the user at a position leaks among users with this much noise.
+    pub fn exposure(&self, position: u64, noise: f64) -> f64 {
+        /// Stands for the target's own noise, and keeps a lone user's measure finite.
+        const LEAST_NOISE: f64 = 0.1;
+        self.target_at(position).map_or(0.0, |user| user.signal().powi(2) / (noise + LEAST_NOISE))
     }
 
     /// The real users besides `target`, without one real choice of the untrusted.

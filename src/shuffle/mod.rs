@@ -7,6 +7,7 @@ mod mixture;
 mod one_hot;
 pub mod participation;
 pub mod population;
+mod positions;
 pub mod randomizer;
 pub mod round;
 mod scores;

@@ -19,12 +19,13 @@ use super::population::{Population, Tier};
 use super::scores::{self, Kernel, Pairs, Senders};
 use crate::error::Result;
 use crate::numeric::tails::Ladder;
-use crate::numeric::up;
+use crate::numeric::{down, up};
 use crate::pld::composite::Composite;
 use crate::pld::diluted::{Diluted, either_direction};
 use crate::pld::envelope::raise;
 use crate::pld::{
-    Ceiling, Direction, Mechanism, Profile, Request, SMALLEST_TAIL, Term, Witness, WitnessRequest,
+    Ceiling, Direction, Goal, Mechanism, Profile, Request, SMALLEST_TAIL, Term, Witness,
+    WitnessRequest,
 };
 
 pub struct SampledOneHot {
@@ -89,6 +90,18 @@ impl SampledOneHot {
         })
     }
 
+    fn describe(&self, target: Tier, request: &WitnessRequest) -> String {
+        let zeros = match request.direction {
+            _ if !request.has_special => "",
+            Direction::Forward => ", and is all zeros in the second dataset",
+            Direction::Reverse => ", and is all zeros in the first dataset",
+        };
+        format!(
+            "the vector of a user with eps0 = {} differs in {} bits, in buckets where no other user has a one{zeros}",
+            target.eps0, self.changed
+        )
+    }
+
     /// The scores of one vector: its ones in the buckets that the target gains, less those in the
     /// buckets that it loses. `set` says in which of the two the vector's own ones are.
     fn kernel(&self, tier: Tier, rate: f64, set: [bool; 2]) -> Kernel {
@@ -124,12 +137,24 @@ impl Mechanism for SampledOneHot {
         self.tiers.iter().all(|tier| tier.noise() * self.cohort.sampling.presence(1.0) >= 25.0)
     }
 
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
-        Some((self.cohort.position_of(self.tiers[0])?, 1.0 / (self.tiers[0].noise() + 0.1)))
+    fn most_exposed_user(&self) -> Option<u64> {
+        self.cohort.position_of(self.tiers[0])
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        self.cohort.exposure(user, self.tiers[0].noise())
     }
 
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
-        let Some(target) = self.cohort.attacked(request, self.tiers[0]) else { return Ok(None) };
+        let attacked = self.cohort.attacked(request, self.tiers[0]);
+        let Some(target) = attacked.filter(|target| target.rate > 0.0) else { return Ok(None) };
+        let description = self.describe(target, request);
+        if let Goal::Pure = request.goal {
+            // A Poisson sample may hold everyone, and every changed bit may then be at its extreme.
+            let largest_loss = down(target.eps0 * self.changed as f64, 1.0);
+            let witness = Witness { cells: Vec::new(), largest_loss, description };
+            return Ok(self.cohort.sampling.draw().is_none().then_some(witness));
+        }
         let tail = (1e-3 * request.tail * (-target.eps0 * self.changed as f64).max(-30.0).exp())
             .max(SMALLEST_TAIL);
         let Senders { others, rate, share, failure } = Senders::new(&self.cohort, target, tail);
@@ -152,13 +177,8 @@ impl Mechanism for SampledOneHot {
         });
         pairs.add_totals(&noise, [&own[0], &own[1]], 1.0, 3000);
         pairs.stray += SMALLEST_TAIL;
-        let [first, second] = [0, 1].map(|first| pairs.cells(first));
-        let cells =
-            if request.goal.score(&first) >= request.goal.score(&second) { first } else { second };
-        let description = format!(
-            "a user's vector differs in {} bits, in buckets where no other user has a one",
-            self.changed
-        );
+        // The real vector is the first of `own`. A move between buckets is the same both ways.
+        let cells = pairs.cells(request.direction as usize);
         Ok(Some(Witness { cells, largest_loss: 0.0, description }))
     }
 }

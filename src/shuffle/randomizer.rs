@@ -11,7 +11,7 @@ use super::population::{Population, Tier, remove_noisiest, remove_user};
 use crate::error::{Error, Result};
 use crate::numeric::up;
 use crate::params;
-use crate::pld::combine::{Witnessed, Worst};
+use crate::pld::combine::Witnessed;
 use crate::pld::diluted::Diluted;
 use crate::pld::{Mechanism, Term};
 
@@ -59,42 +59,6 @@ impl Randomizer {
         }
     }
 
-    /// What the bound assumes, in words. `to_zeros` is the replace-special relation.
-    pub fn assumption(&self, users: u64, to_zeros: bool) -> String {
-        let vector_change = if to_zeros {
-            "one user's vector is replaced by zeros"
-        } else {
-            "one user moves between buckets"
-        };
-        match self {
-            Self::Binary => {
-                format!("{users} users' randomized bits are shuffled, and one user's bit changes")
-            }
-            Self::SummedHot { hot } => {
-                let bits = match hot * if to_zeros { 1 } else { 2 } {
-                    1 => "one bit changes".to_owned(),
-                    2 => "two bits change".to_owned(),
-                    bits => format!("{bits} bits change"),
-                };
-                format!(
-                    "only the sum of {users} users' randomized vectors is seen, and {vector_change}, so {bits}"
-                )
-            }
-            Self::KAry { k } => format!(
-                "{users} users' randomized answers among {k} are shuffled, and one user's answer changes"
-            ),
-            Self::Rappor | Self::OptimisedUnary => {
-                format!("{users} users' randomized vectors are shuffled whole, and {vector_change}")
-            }
-            Self::Matrix(_) => format!(
-                "{users} users' reports from one known randomizer are shuffled, and one user's input changes"
-            ),
-            Self::AnyLocal => format!(
-                "{users} users' reports are shuffled, and users with the same eps0 run the same locally private randomizer"
-            ),
-        }
-    }
-
     /// The mechanism for one crowd, and how often it runs.
     pub fn term(&self, cohort: Cohort, to_zeros: bool) -> Result<Term> {
         let once = |mechanism| Ok(Term { mechanism, count: 1 });
@@ -134,9 +98,7 @@ impl Randomizer {
                 let channel = move |eps0| Channel::k_ary(eps0, k);
                 once(known_channel(&cohort, Some(largest), &channel.clone(), Box::new(channel)))
             }
-            _ if !matches!(self, Self::AnyLocal)
-                && cohort.population.entries().any(|tier| tier.eps0 != largest) =>
-            {
+            _ if cohort.population.entries().any(|tier| tier.eps0 != largest) => {
                 Err(Error::unsupported(
                     "no bound is proved for tiers of different eps0 with this randomizer",
                 ))
@@ -206,7 +168,7 @@ fn blanket(cohort: &Cohort, family: &Family, attack: Option<Attack>) -> Arc<dyn 
         stand_in: None,
         method: family.method,
     });
-    Arc::new(Witnessed { bound, witness: sample })
+    Arc::new(Witnessed::new(bound, sample))
 }
 
 /// `channel` is what the bound sees, and `real` what the attack uses.
@@ -225,28 +187,12 @@ fn known_channel(
     )
 }
 
-/// Unknown randomizers with different `eps0` may have no output in common, so users hide only
-/// among those with their own. Binary randomized response is one such randomizer, and the witness.
+/// The users of a crowd run one unknown randomizer. Binary randomized response is one such, and the
+/// witness.
 fn any_local(cohort: &Cohort) -> Result<Arc<dyn Mechanism>> {
-    if cohort.draw.is_some() && cohort.population.len() > 1 {
-        return Err(Error::unsupported(
-            "no bound is proved for a fixed-size sample of unknown randomizers with different eps0",
-        ));
-    }
-    let within = |tier: Tier| {
-        let untrusted = if cohort.population.len() == 1 { cohort.untrusted } else { 0 };
-        let equal = Population::equal((tier.count + untrusted) as f64, tier.eps0, tier.rate)?;
-        let whole = cohort
-            .whole
-            .clone()
-            .or((cohort.population.len() > 1).then(|| cohort.population.clone()));
-        let own = Cohort { whole, ..Cohort::new(Arc::new(equal), None, untrusted, cohort.draw) };
-        let bound = blanket(
-            &own,
-            &Family { channel: &Channel::clones, loss: Some(tier.eps0), method: "clones" },
-            None,
-        );
-        Ok(Arc::new(Witnessed { bound, witness: Arc::new(BinaryRound::new(own)) }) as _)
-    };
-    Ok(Worst::of(cohort.exposed_tiers().into_iter().map(within).collect::<Result<_>>()?))
+    let Tier { eps0, rate, .. } = cohort.exposed_user();
+    let equal = Arc::new(Population::equal(cohort.population.users() as f64, eps0, rate)?);
+    let own = Cohort { population: equal, targets: None, ..cohort.clone() };
+    let family = Family { channel: &Channel::clones, loss: Some(eps0), method: "clones" };
+    Ok(Arc::new(Witnessed::new(blanket(&own, &family, None), Arc::new(BinaryRound::new(own)))))
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::cohort::Cohort;
-use super::population::Population;
+use super::population::{Hazard, Listing, Population, Separation, Tier};
+use super::positions::Positions;
 use super::randomizer::Randomizer;
 use crate::error::{Error, Result};
 use crate::params;
@@ -23,6 +24,8 @@ pub struct Round {
     pub dropouts: u64,
     /// Whether a message shows its sender's tier.
     pub tier_visible: bool,
+    /// Whether every run draws its own noise. If not, clients remember theirs and send it again.
+    pub fresh_noise: bool,
     /// The size of a sample that is drawn without replacement.
     draw: Option<u64>,
 }
@@ -36,22 +39,19 @@ pub struct Changes {
     pub k: Option<f64>,
 }
 
-/// A round's mechanisms, and what they assume, in words.
-pub struct Analysis {
-    pub term: Term,
-    pub assumption: String,
-}
-
 impl Round {
-    pub fn new(randomizer: Randomizer, population: Population) -> Self {
-        Self {
+    pub fn new(randomizer: Randomizer, listing: Listing, tier_visible: bool) -> Result<Self> {
+        let separation =
+            Separation { by_tier: tier_visible, by_eps0: randomizer == Randomizer::AnyLocal };
+        Ok(Self {
             randomizer,
-            population: Arc::new(population),
+            population: Arc::new(listing.into_population(separation)?),
             colluding: 0,
             dropouts: 0,
-            tier_visible: false,
+            tier_visible,
+            fresh_noise: true,
             draw: None,
-        }
+        })
     }
 
     pub fn with_untrusted(self, colluding: f64, dropouts: f64) -> Result<Self> {
@@ -64,8 +64,8 @@ impl Round {
         })
     }
 
-    pub fn with_visible_tiers(self, tier_visible: bool) -> Self {
-        Self { tier_visible, ..self }
+    pub fn with_fresh_noise(self, fresh_noise: bool) -> Self {
+        Self { fresh_noise, ..self }
     }
 
     pub fn changed(&self, changes: Changes) -> Result<Self> {
@@ -79,9 +79,35 @@ impl Round {
             (_, Some(_)) => return refuse("only k-ary and k-hot rounds have a k to vary"),
             (own, None) => own.clone(),
         };
-        let population = self.population.changed(changes.n, changes.eps0, changes.sample_rate)?;
+        let resized = match changes.n {
+            Some(n) => self.population.resized(n, self.hazard())?,
+            None => (*self.population).clone(),
+        };
+        let population = resized.with_values(changes.eps0, changes.sample_rate)?;
         Self { randomizer, population: Arc::new(population), ..self.clone() }
             .with_untrusted(self.colluding as f64, self.dropouts as f64)
+    }
+
+    fn hazard(&self) -> Hazard {
+        match self.randomizer {
+            Randomizer::SummedHot { .. } => Hazard::FewerEquals,
+            _ => Hazard::HigherRate,
+        }
+    }
+
+    /// The least `n` that the round can be changed to.
+    pub fn fewest_users(&self) -> u64 {
+        self.population.fewest_users(self.hazard()).max(1 + self.colluding + self.dropouts)
+    }
+
+    /// Whether only some users take part.
+    pub fn is_sampled(&self) -> bool {
+        self.draw.is_some() || self.population.common_rate() != Some(1.0)
+    }
+
+    /// Whether a user may send their input as it is.
+    pub fn has_noiseless_user(&self) -> bool {
+        self.population.entries().any(|tier| tier.eps0.is_infinite() && tier.rate > 0.0)
     }
 
     /// The round on a Poisson sample of its users, or why there is no bound for that.
@@ -103,6 +129,11 @@ impl Round {
                 "no bound is proved for a fixed-size sample of a round that has sample rates or visible tiers",
             ));
         }
+        if self.population.crowd_count() > 1 {
+            return Err(Error::unsupported(
+                "no bound is proved for a fixed-size sample of unknown randomizers with different eps0",
+            ));
+        }
         let runs_on = self.draw.unwrap_or(users);
         let population = if users == source && self.draw.is_none() {
             self.population.clone()
@@ -120,34 +151,54 @@ impl Round {
         Ok(Self { population, draw, ..self.clone() })
     }
 
-    /// The crowds that a user can hide in: everyone, or one for each visible tier.
+    /// One for each crowd that a user of `tier`, or any user, could be the most exposed in.
     fn cohorts(&self, tier: Option<&str>) -> Result<Vec<Cohort>> {
-        let untrusted = self.colluding + self.dropouts;
-        let targets = tier.and_then(|name| self.population.named(name)).map(Arc::new);
-        if !self.tier_visible {
-            return Ok(vec![Cohort::new(self.population.clone(), targets, untrusted, self.draw)]);
-        }
-        // A tier that is asked about is known by its name, wherever it stands.
-        let whole =
-            (targets.is_none() && self.population.len() > 1).then(|| self.population.clone());
-        let crowds = match targets {
-            Some(own) => vec![own],
-            None => self.population.split_by_tier(MOST_VISIBLE_TIERS).ok_or_else(|| {
-                Error::unsupported(format!("at most {MOST_VISIBLE_TIERS} tiers may be visible; give names that group the users into fewer"))
-            })?,
+        let (everyone, untrusted) = (&self.population, self.colluding + self.dropouts);
+        let label = tier.and_then(|name| everyone.label(name));
+        let cohort = |crowd: u32, users: Arc<Population>, targets| Cohort {
+            positions: Positions::new(everyone, crowd, label),
+            ..Cohort::new(users, targets, untrusted, self.draw)
         };
-        Ok(crowds
-            .into_iter()
-            .map(|crowd| Cohort {
-                whole: whole.clone(),
-                ..Cohort::new(crowd, None, untrusted, None)
-            })
-            .collect())
+        if everyone.crowd_count() == 1 {
+            let targets = label.and_then(|label| everyone.labelled(label)).map(Arc::new);
+            return Ok(vec![cohort(0, everyone.clone(), targets)]);
+        }
+        let crowds = self.exposed_crowds(label);
+        if self.tier_visible && crowds.len() > MOST_VISIBLE_TIERS {
+            return Err(Error::unsupported(format!(
+                "at most {MOST_VISIBLE_TIERS} tiers may be visible; give names that group the users into fewer"
+            )));
+        }
+        // Such a crowd has one name or else equal users, so all of it may stand for the tier.
+        let each = crowds.iter().zip(everyone.split(&crowds));
+        Ok(each.map(|(&crowd, users)| cohort(crowd, Arc::new(users), None)).collect())
+    }
+
+    /// The crowds that hold a user with this label. Among unknown randomizers at one rate, a crowd
+    /// is left out if one that is no larger has at least its `eps0`.
+    fn exposed_crowds(&self, label: Option<u32>) -> Vec<u32> {
+        let everyone = &self.population;
+        let mut sizes = vec![0; everyone.crowd_count()];
+        let mut targets: Vec<Option<Tier>> = vec![None; sizes.len()];
+        for (entry, tier) in everyone.entries().enumerate() {
+            let crowd = everyone.crowd_of(entry) as usize;
+            sizes[crowd] += tier.count;
+            targets[crowd] = targets[crowd].or(everyone.has_label(entry, label).then_some(tier));
+        }
+        let mut crowds: Vec<(u32, f64, u64)> = (0..)
+            .zip(targets.iter().zip(sizes))
+            .filter_map(|(crowd, (target, size))| Some((crowd, (*target)?.eps0, size)))
+            .collect();
+        if self.randomizer == Randomizer::AnyLocal && everyone.common_rate().is_some() {
+            crowds.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.2.cmp(&b.2)));
+            crowds.dedup_by(|next, kept| next.2 >= kept.2);
+        }
+        crowds.into_iter().map(|(crowd, ..)| crowd).collect()
     }
 
     /// The round as the users of `tier` see it, or everyone. `None` if nobody takes part.
     /// `to_zeros` is the replace-special relation.
-    pub fn analyse(&self, tier: Option<&str>, to_zeros: bool) -> Result<Option<Analysis>> {
+    pub fn analyse(&self, tier: Option<&str>, to_zeros: bool) -> Result<Option<Term>> {
         if self.draw == Some(0) || self.population.common_rate() == Some(0.0) {
             return Ok(None);
         }
@@ -168,7 +219,7 @@ impl Round {
                 ),
             }
         };
-        Ok(Some(Analysis { term, assumption: self.assumption(tier, to_zeros) }))
+        Ok(Some(term))
     }
 
     /// The standard deviation of one value's debiased count, when `holders` users hold it. Unequal
@@ -189,24 +240,5 @@ impl Round {
             gain += sent * (p - q) / users;
         }
         Ok(Some(if gain > 0.0 { variance.sqrt() / gain } else { f64::INFINITY }))
-    }
-
-    fn assumption(&self, tier: Option<&str>, to_zeros: bool) -> String {
-        let mut words = self.randomizer.assumption(self.population.users(), to_zeros);
-        if self.draw.is_some() || self.population.common_rate() != Some(1.0) {
-            words += "; the adversary sees how many took part, but not who";
-        }
-        if self.colluding + self.dropouts > 0 {
-            words += &format!("; up to {} collude and {} drop out", self.colluding, self.dropouts);
-        }
-        if self.tier_visible {
-            words += "; users hide only within their tier";
-        }
-        if let Some(name) =
-            tier.filter(|name| !self.population.names().iter().any(|known| known == name))
-        {
-            words += &format!("; no tier here is named {name:?}, so the bound is for every user");
-        }
-        words
     }
 }

@@ -125,7 +125,8 @@ proptest! {
     fn epsilon_is_bracketed(parts in compositions(), digits in 1.5..30.0f64) {
         let (terms, delta, cancel) = (terms(&parts), 0.1f64.powf(digits), Cancel::default());
         let upper = solve(&terms, Query::EpsilonAt { delta }, Settings::with_accuracy(1e-3), &cancel)?;
-        let lower = lower::leak(&terms, delta, &upper, 1e-3, &cancel)?.epsilon;
+        let anyone = lower::Victim { user: None, has_special: false };
+        let lower = lower::leak(&terms, anyone, delta, &upper, 1e-3, &cancel)?.epsilon;
         let meets = |epsilon: f64| exact_ln_delta(&parts, epsilon) <= delta.ln() + REFERENCE_ERROR;
         prop_assert!(meets(upper.value * (1.0 + 1e-14)));
         prop_assert!(upper.value < 1e-3 || !meets(upper.value * 0.997 - 1e-4));

@@ -233,17 +233,21 @@ impl Mechanism for BinaryRound {
         let Some(cohort) = self.cohort.for_attack() else { return Ok(None) };
         let mut found = witness::best(&cohort, &self.front, request)?;
         if let Some(Witness { description, .. }) = found.as_mut().filter(|_| self.of_vector) {
-            *description += " (in each bit that changes, with 0 and 1 swapped in those that change the other way)";
+            *description += if request.has_special {
+                " (in each bit that changes)"
+            } else {
+                " (in each bit that changes, with 0 and 1 swapped in those that change the other way)"
+            };
         }
         Ok(found)
     }
 
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
-        let exposure = |tier: &Tier| tier.rate * (0.5 * tier.eps0).tanh();
-        let target = self.front.iter().max_by(|a, b| exposure(a).total_cmp(&exposure(b)))?;
-        let leak = exposure(target).powi(2)
-            / (self.tiers.iter().map(|tier| tier.noise()).sum::<f64>() + 0.1);
-        Some((self.cohort.position_of(*target)?, leak))
+    fn most_exposed_user(&self) -> Option<u64> {
+        self.cohort.position_of(witness::loudest(&self.front)?)
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        self.cohort.exposure(user, self.tiers.iter().map(|tier| tier.noise()).sum())
     }
 
     fn survival(&self, step: f64, request: &Request) -> Result<Option<Pld>> {

@@ -9,7 +9,7 @@ use crate::exec::Cancel;
 use crate::numeric::count::Count;
 use crate::numeric::window::Window;
 use crate::shuffle::binary::signal::Dilution;
-use crate::shuffle::population::Population;
+use crate::shuffle::population::{Listing, Separation};
 
 const LOSSES: [f64; 12] = [0.0, 0.01, 0.03, 0.07, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3, 1.9, 2.8];
 
@@ -92,13 +92,13 @@ fn cases() -> impl Strategy<Value = Case> {
 impl Case {
     fn round(&self) -> BinaryRound {
         let column = |field: fn(&Tier) -> f64| self.tiers.iter().map(field).collect::<Vec<f64>>();
-        let counts = column(|tier| tier.count as f64);
-        let population = Population::new(
-            &column(|tier| tier.eps0),
-            &column(|tier| tier.rate),
-            Some(&counts),
-            None,
-        );
+        let listing = Listing {
+            eps0s: column(|tier| tier.eps0),
+            rates: column(|tier| tier.rate),
+            counts: Some(column(|tier| tier.count as f64)),
+            ..Listing::default()
+        };
+        let population = listing.into_population(Separation::default());
         BinaryRound::new(Cohort::new(Arc::new(population.unwrap()), None, 0, self.draw))
     }
 

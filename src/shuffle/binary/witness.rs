@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::numeric::count::Count;
 use crate::numeric::tails::Ladder;
 use crate::numeric::{UNIT, amplified_loss, down, ln_add};
-use crate::pld::{Cell, Goal, SMALLEST_TAIL, Witness, WitnessRequest};
+use crate::pld::{Cell, Direction, Goal, SMALLEST_TAIL, Witness, WitnessRequest};
 use crate::shuffle::cohort::{Cohort, Sampling};
 use crate::shuffle::population::Tier;
 use crate::shuffle::scores::{self, Pairs};
@@ -38,11 +38,17 @@ fn better(a: Candidate, b: Candidate) -> Candidate {
     if b.score > a.score { b } else { a }
 }
 
+/// The target whose input moves the number of ones the most.
+pub fn loudest(front: &[Tier]) -> Option<Tier> {
+    front.iter().copied().max_by(|a, b| a.signal().total_cmp(&b.signal()))
+}
+
 pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result<Option<Witness>> {
-    let exposure = |tier: &&Tier| tier.rate * (0.5 * tier.eps0).tanh();
-    let Some(&likeliest) = front.iter().max_by(|a, b| exposure(a).total_cmp(&exposure(b))) else {
-        return Ok(None);
-    };
+    let Some(likeliest) = loudest(front) else { return Ok(None) };
+    if let Goal::Pure = request.goal {
+        let target = cohort.attacked(request, front[0]).filter(|target| target.rate > 0.0);
+        return Ok(target.and_then(|target| all_ones(cohort, target, request)));
+    }
     let alone = request.user.is_none();
     let tried = (20_000_000 / (1000 + cohort.population.len()) / 1000).max(1);
     let spread = front
@@ -72,39 +78,44 @@ pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result
             best = Some((candidate, target));
         }
     }
-    Ok(best.map(|(candidate, target)| {
-        // With every other user at 0, the largest loss is that of the outcome "all ones".
-        let eps0 = if alone { front[0].eps0 } else { target.eps0 };
-        let unanimous = cohort.sampling.draw().is_none() || cohort.population.len() == 1;
-        let largest =
-            if unanimous { amplified_loss(eps0, cohort.sampling.presence(1.0)) } else { 0.0 };
-        Witness {
-            description: candidate.describe(target),
-            cells: candidate.cells,
-            largest_loss: down(largest, 12.0),
-        }
+    Ok(best.map(|(candidate, target)| Witness {
+        description: describe(target, candidate.input, &candidate.ones, request),
+        cells: candidate.cells,
+        largest_loss: 0.0,
     }))
 }
 
-impl Candidate {
-    fn describe(&self, target: Tier) -> String {
-        let user = |tier: &Tier| match tier.rate {
-            1.0 => format!("eps0 = {}", tier.eps0),
-            rate => format!("eps0 = {} and rate {rate}", tier.eps0),
-        };
-        let ones: Vec<String> =
-            self.ones.iter().map(|tier| format!("{} with {}", tier.count, user(tier))).collect();
-        let others = match ones.len() {
-            0 => "every other user holds 0".to_owned(),
-            _ => format!("the others hold 0, except for these, who hold 1: {}", ones.join(", ")),
-        };
-        format!(
-            "a user with {} holds {} in one dataset and {} in the other; {others}",
-            user(&target),
-            self.input,
-            1 - self.input
-        )
-    }
+/// With every other user at 0, the largest loss is that of the outcome "all ones". In a fixed-size
+/// sample, it is known here only for equal users.
+fn all_ones(cohort: &Cohort, target: Tier, request: &WitnessRequest) -> Option<Witness> {
+    (cohort.sampling.draw().is_none() || cohort.population.len() == 1).then(|| Witness {
+        cells: Vec::new(),
+        largest_loss: down(amplified_loss(target.eps0, cohort.sampling.presence(1.0)), 12.0),
+        description: describe(target, 1, &[], request),
+    })
+}
+
+/// The target holds `input` in the first dataset, and of the others just `ones` hold 1. Flipping
+/// every bit changes no loss, so that is done where the special input, 0, belongs on the other side.
+fn describe(target: Tier, input: usize, ones: &[Tier], request: &WitnessRequest) -> String {
+    let first = if request.has_special {
+        usize::from(request.direction == Direction::Forward)
+    } else {
+        input
+    };
+    let (most, few) = (first ^ input, 1 ^ first ^ input);
+    let user = |tier: &Tier| match tier.rate {
+        1.0 => format!("eps0 = {}", tier.eps0),
+        rate => format!("eps0 = {} and rate {rate}", tier.eps0),
+    };
+    let listed: Vec<String> =
+        ones.iter().map(|tier| format!("{} with {}", tier.count, user(tier))).collect();
+    let others = match listed.join(", ") {
+        nobody if nobody.is_empty() => format!("every other user holds {most}"),
+        some => format!("the others hold {most}, except for these, who hold {few}: {some}"),
+    };
+    let (target, second) = (user(&target), 1 - first);
+    format!("a user with {target} holds {first} in one dataset and {second} in the other; {others}")
 }
 
 impl Attack<'_> {

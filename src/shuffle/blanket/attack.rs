@@ -56,17 +56,28 @@ fn rounded_scores(ideal: &[f64], weights: &[f64], users: f64) -> Vec<i64> {
         .map_or(1, |best| best.1))
 }
 
+fn describe(channel: &Channel, pair: [usize; 2], others: usize) -> String {
+    let [first, second, others] = [pair[0], pair[1], others].map(|input| &channel.inputs[input]);
+    format!(
+        "a user holds {first} in one dataset and {second} in the other; every other user holds {others}"
+    )
+}
+
 impl Attack {
-    pub fn most_exposed_user(&self) -> Option<(u64, f64)> {
-        Some((
-            self.cohort.position_of(self.target)?,
-            self.target.eps0.min(20.0).exp() / self.cohort.population.users() as f64,
-        ))
+    pub fn exposure(&self, user: u64) -> f64 {
+        /// Past this, a user is exposed among any number of others.
+        const LARGEST_EPS0: f64 = 20.0;
+        let users = self.cohort.population.users() as f64;
+        let leak = |target: Tier| target.rate * target.eps0.min(LARGEST_EPS0).exp() / users;
+        self.cohort.target_at(user).map_or(0.0, leak)
     }
 
     pub fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
         let Some(target) = self.cohort.attacked(request, self.target) else { return Ok(None) };
-        let own = (self.randomizer)(target.eps0);
+        let own = (self.randomizer)(target.eps0).along(request.direction);
+        if let Goal::Pure = request.goal {
+            return Ok(self.most_telling_output(&own).filter(|_| target.rate > 0.0));
+        }
         let users = self.cohort.population.users() as f64;
         // Few users make each attempt cheap, and the usual choice less reliable.
         let attempts =
@@ -88,11 +99,10 @@ impl Attack {
             let scored = each.map(|cells| (request.goal.score(&cells), cells));
             let (score, cells) =
                 scored.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a candidate");
-            let description = format!(
-                "a user holds {} in one dataset and {} in the other; every other user holds {}",
-                own.inputs[pair[0]], own.inputs[pair[1]], own.inputs[input]
-            );
-            Ok((score, Witness { cells, largest_loss: self.largest_loss(&own), description }))
+            Ok((
+                score,
+                Witness { cells, largest_loss: 0.0, description: describe(&own, pair, input) },
+            ))
         };
         let found: Vec<(f64, Witness)> =
             worlds.par_iter().take(attempts).map(attempt).collect::<Result<_>>()?;
@@ -123,16 +133,21 @@ impl Attack {
     }
 
     /// The loss when everyone sends the most telling output, and the others hold the second input.
-    fn largest_loss(&self, own: &Channel) -> f64 {
-        let ratios = own.pairs.iter().flat_map(|&[a, b]| own.rows[a].iter().zip(&own.rows[b]));
-        let ratio = ratios.filter(|(_, q)| **q > 1e-300).map(|(p, q)| p / q).fold(1.0, f64::max);
-        let alike = self.cohort.sampling.draw().is_none() || self.cohort.population.len() == 1;
+    /// In a fixed-size sample, it is known here only for equal users.
+    fn most_telling_output(&self, own: &Channel) -> Option<Witness> {
+        let largest_ratio = |[a, b]: [usize; 2]| {
+            let outputs = own.rows[a].iter().zip(&own.rows[b]).filter(|(_, q)| **q > 1e-300);
+            outputs.map(|(p, q)| p / q).fold(1.0, f64::max)
+        };
+        let each = own.pairs.iter().map(|&pair| (largest_ratio(pair), pair));
+        let (ratio, pair) = each.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let loss = (down(ratio.ln(), 2.0) - 3.0 * own.error).max(0.0);
-        if alike {
-            down(amplified_loss(loss, self.cohort.sampling.presence(1.0)), 12.0)
-        } else {
-            0.0
-        }
+        let alike = self.cohort.sampling.draw().is_none() || self.cohort.population.len() == 1;
+        alike.then(|| Witness {
+            cells: Vec::new(),
+            largest_loss: down(amplified_loss(loss, self.cohort.sampling.presence(1.0)), 12.0),
+            description: describe(own, pair, pair[1]),
+        })
     }
 
     fn pairs(

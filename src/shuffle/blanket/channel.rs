@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::error::{Error, Result};
 use crate::numeric::UNIT;
 use crate::params::{self, refuse};
+use crate::pld::Direction;
 
 /// The most that `inputs^2 * outputs` may be: every ordered pair of inputs is examined.
 const MOST_WORK: f64 = (1 << 25) as f64;
@@ -59,6 +60,8 @@ pub struct Channel {
     pub error: f64,
     /// Ordered pairs of rows that stand for all neighbouring inputs, the most distinct first.
     pub pairs: Vec<[usize; 2]>,
+    /// Whether `pairs` are a real input against the special one, and then the reverse.
+    directed: bool,
     /// What each row's input is called.
     pub inputs: Vec<String>,
 }
@@ -76,7 +79,7 @@ pub fn k_ary_peak(eps0: f64, k: u64) -> f64 {
 impl Channel {
     fn symmetric(rows: Vec<Vec<f64>>, blanket: Vec<f64>, inputs: &[&str]) -> Self {
         let inputs = inputs.iter().map(|&name| name.to_owned()).collect();
-        Self { rows, blanket, error: 40.0 * UNIT, pairs: vec![[0, 1]], inputs }
+        Self { rows, blanket, error: 40.0 * UNIT, pairs: vec![[0, 1]], directed: false, inputs }
     }
 
     /// The columns are three values, and all the rest. `k` is at least 3.
@@ -110,12 +113,23 @@ impl Channel {
         let rows: Vec<Vec<f64>> =
             (0..4).map(|input| (0..8).map(|output| chance(input, output)).collect()).collect();
         let blanket = rows[3].iter().map(|chance| chance * (bit[1][0] / bit[0][0])).collect();
-        let channel = Self::symmetric(
-            rows,
-            blanket,
-            &["one bucket", "a second bucket", "a third bucket", "all zeros"],
-        );
-        if against_zeros { Self { pairs: vec![[0, 3], [3, 0]], ..channel } } else { channel }
+        // In these three bits, any other bucket looks like all zeros.
+        let last = if against_zeros { "all zeros" } else { "a fourth bucket" };
+        let inputs = ["one bucket", "a second bucket", "a third bucket", last];
+        let channel = Self::symmetric(rows, blanket, &inputs);
+        if against_zeros {
+            Self { pairs: vec![[0, 3], [3, 0]], directed: true, ..channel }
+        } else {
+            channel
+        }
+    }
+
+    /// With only the pairs that an attack in this direction may use.
+    pub fn along(mut self, direction: Direction) -> Self {
+        if self.directed {
+            self.pairs = vec![self.pairs[direction as usize]];
+        }
+        self
     }
 
     /// The rows stand for their own proportions: each is divided by its total.
@@ -130,8 +144,14 @@ impl Channel {
             (0..outputs).map(|y| rows.iter().map(|row| row[y]).fold(1.0, f64::min)).collect();
         let error = (outputs + 8) as f64 * UNIT;
         let names = (0..inputs).map(|input| format!("input {input}")).collect();
-        let mut channel =
-            Self { rows, blanket, error: 2.0 * error, pairs: Vec::new(), inputs: names };
+        let mut channel = Self {
+            rows,
+            blanket,
+            error: 2.0 * error,
+            pairs: Vec::new(),
+            directed: false,
+            inputs: names,
+        };
         channel.pairs = channel.distinct_pairs(matrix);
         channel
     }

@@ -189,7 +189,11 @@ impl Mechanism for BlanketRound {
         self.attack.as_ref().map_or(Ok(None), |attack| attack.witness(request))
     }
 
-    fn most_exposed_user(&self) -> Option<(u64, f64)> {
-        self.attack.as_ref()?.most_exposed_user()
+    fn most_exposed_user(&self) -> Option<u64> {
+        self.attack.as_ref().and_then(|attack| attack.cohort.position_of(attack.target))
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        self.attack.as_ref().map_or(0.0, |attack| attack.exposure(user))
     }
 }

@@ -1,15 +1,18 @@
-//! Who takes part in a round: local epsilons, sample rates, counts and tier names.
+//! Who takes part in a round: local epsilons, sample rates, counts, tier names and crowds.
 
-use std::cmp::Reverse;
+mod listing;
+mod resize;
+
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
+pub use listing::{Labels, Listing, Separation};
 use rayon::prelude::*;
+pub use resize::Hazard;
 
 use crate::error::Result;
 use crate::numeric::{down, product_up};
-use crate::params::{self, MAX_USERS, refuse};
+use crate::params;
 
 /// Users with one local epsilon and one sample rate.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,6 +45,11 @@ impl Tier {
         odds / ((1.0 + odds) * (1.0 + odds))
     }
 
+    /// How far a user's input moves the expected number of ones.
+    pub fn signal(self) -> f64 {
+        self.rate * (0.5 * self.eps0).tanh()
+    }
+
     /// The variance that the whole tier's flips add, on average.
     pub fn noise(self) -> f64 {
         self.count as f64 * self.rate * self.variance()
@@ -69,11 +77,22 @@ impl<T: Copy + PartialEq> Column<T> {
     }
 }
 
-/// Each entry's tier name, as an index into `names`.
-#[derive(Debug, Clone, Default)]
-pub struct Labels {
-    pub names: Vec<String>,
-    pub indices: Vec<u32>,
+impl Column<u32> {
+    /// The numbers of these entries, counted again by first use, so that equal populations compare
+    /// equal. Also returns the old number of each new one.
+    fn renumbered(&self, entries: &[usize]) -> (Self, Vec<u32>) {
+        if self.uniform() {
+            return (Self(vec![0]), self.0.clone());
+        }
+        let (mut old, mut new) = (Vec::new(), HashMap::new());
+        let renumber = |&entry: &usize| {
+            *new.entry(self.at(entry)).or_insert_with(|| {
+                old.push(self.at(entry));
+                old.len() as u32 - 1
+            })
+        };
+        (Self::new(entries.iter().map(renumber).collect()), old)
+    }
 }
 
 /// Entries in the user's order. Equal neighbours are joined, and empty entries dropped.
@@ -83,6 +102,8 @@ pub struct Population {
     rates: Column<f64>,
     counts: Column<u64>,
     labels: Column<u32>,
+    /// A user hides only among those with the same number. Numbers are in order of first use.
+    crowds: Column<u32>,
     names: Vec<String>,
     users: u64,
 }
@@ -103,125 +124,54 @@ impl Hash for Population {
 
 impl Population {
     pub fn equal(n: f64, eps0: f64, sample_rate: f64) -> Result<Self> {
-        params::whole("n", n, 1, MAX_USERS)?;
-        params::non_negative("eps0", eps0)?;
-        params::probability("sample_rate", sample_rate)?;
-        Self::new(&[eps0], &[sample_rate], Some(&[n]), None)
+        Listing::equal(n, eps0, sample_rate)?.into_population(Separation::default())
     }
 
-    /// `rates` holds one rate for everyone, or one for each entry.
-    pub fn new(
-        eps0s: &[f64],
-        rates: &[f64],
-        counts: Option<&[f64]>,
-        labels: Option<Labels>,
-    ) -> Result<Self> {
-        let len = eps0s.len();
-        let lengths = [
-            ("sample_rate", Some(rates.len()).filter(|&len| len != 1)),
-            ("counts", counts.map(<[f64]>::len)),
-            ("names", labels.as_ref().map(|labels| labels.indices.len())),
-        ];
-        if let Some((name, Some(other))) =
-            lengths.into_iter().find(|(_, other)| other.is_some_and(|other| other != len))
-        {
-            return refuse(
-                &format!("len({name})"),
-                &format!("equal to len(eps0s), which is {len}"),
-                other,
-            );
-        }
-        let eps0s = params::each("eps0s", eps0s, params::non_negative)?;
-        let rates = match *rates {
-            [rate] => vec![params::probability("sample_rate", rate)?],
-            _ => params::each("sample_rate", rates, params::probability)?,
-        };
-        let counts = params::each("counts", counts.unwrap_or(&[1.0]), |name, count| {
-            params::whole(name, count, 0, MAX_USERS)
-        })?;
-        let users = if counts.len() == len { counts.iter().sum() } else { len as u64 };
-        params::whole("the number of users", users as f64, 1, MAX_USERS)?;
-        let Labels { names, indices } =
-            labels.unwrap_or(Labels { names: Vec::new(), indices: vec![0] });
-        let (rates, counts, labels) =
-            (Column::new(rates), Column::new(counts), Column::new(indices));
-        Ok(Self { eps0s, rates, counts, labels, names, users }.joined())
+    /// All that tells the users of two entries apart.
+    fn identity(&self, entry: usize) -> (f64, f64, u32, u32) {
+        (self.eps0s[entry], self.rates.at(entry), self.labels.at(entry), self.crowds.at(entry))
     }
 
     fn joined(self) -> Self {
-        let key = |entry: usize| (self.eps0s[entry], self.rates.at(entry), self.labels.at(entry));
-        if (0..self.len())
-            .all(|entry| self.counts.at(entry) > 0 && (entry == 0 || key(entry) != key(entry - 1)))
-        {
+        let is_new = |entry: usize| entry == 0 || self.identity(entry) != self.identity(entry - 1);
+        if (0..self.len()).all(|entry| self.counts.at(entry) > 0 && is_new(entry)) {
             return self;
         }
-        self.selected(|_| true).expect("there is a user")
+        self.selected(0..self.len()).expect("there is a user")
     }
 
-    /// The entries that `keep` accepts, if any has a user.
-    fn selected(&self, keep: impl Fn(usize) -> bool) -> Option<Self> {
-        let (mut eps0s, mut rates, mut counts, mut labels) =
-            (vec![], vec![], Vec::<u64>::new(), vec![]);
-        let mut previous = None;
-        for entry in (0..self.len()).filter(|&entry| self.counts.at(entry) > 0 && keep(entry)) {
-            let key = (self.eps0s[entry], self.rates.at(entry), self.labels.at(entry));
-            if previous.replace(key) != Some(key) {
-                eps0s.push(key.0);
-                rates.push(key.1);
-                labels.push(key.2);
+    /// The users of these entries, if there are any.
+    fn selected(&self, entries: impl IntoIterator<Item = usize>) -> Option<Self> {
+        let (mut kept, mut counts) = (Vec::new(), Vec::<u64>::new());
+        for entry in entries.into_iter().filter(|&entry| self.counts.at(entry) > 0) {
+            if kept.last().is_none_or(|&last| self.identity(last) != self.identity(entry)) {
+                kept.push(entry);
                 counts.push(0);
             }
             *counts.last_mut()? += self.counts.at(entry);
         }
-        previous?;
-        let users = counts.iter().sum();
-        // Names are renumbered by first use, so that equal populations compare equal.
-        let (mut names, mut numbers) = (Vec::new(), HashMap::new());
-        for label in labels.iter_mut().filter(|_| !self.names.is_empty()) {
-            *label = *numbers.entry(*label).or_insert_with(|| {
-                names.push(self.names[*label as usize].clone());
-                names.len() as u32 - 1
-            });
-        }
-        let (rates, counts, labels) =
-            (Column::new(rates), Column::new(counts), Column::new(labels));
-        Some(Self { eps0s, rates, counts, labels, names, users })
+        kept.first()?;
+        let (labels, used) = self.labels.renumbered(&kept);
+        Some(Self {
+            eps0s: kept.iter().map(|&entry| self.eps0s[entry]).collect(),
+            rates: Column::new(kept.iter().map(|&entry| self.rates.at(entry)).collect()),
+            users: counts.iter().sum(),
+            counts: Column::new(counts),
+            labels,
+            crowds: self.crowds.renumbered(&kept).0,
+            names: used.iter().filter_map(|&old| self.names.get(old as usize).cloned()).collect(),
+        })
     }
 
-    /// With a new value for everyone. A new `n` is shared among the entries in their present
-    /// proportions. Rounding favours the least private users, so it never adds noise.
-    pub fn changed(
-        &self,
-        n: Option<f64>,
-        eps0: Option<f64>,
-        sample_rate: Option<f64>,
-    ) -> Result<Self> {
-        let mut changed = self.clone();
-        if let Some(n) = n {
-            changed.users = params::whole("n", n, 1, MAX_USERS)?;
-            let mut order: Vec<usize> = (0..self.len()).collect();
-            order.sort_by_key(|&entry| {
-                Reverse((
-                    self.eps0s[entry].to_bits(),
-                    self.rates.at(entry).to_bits(),
-                    self.labels.at(entry),
-                ))
-            });
-            let (mut counts, mut passed, mut given) = (vec![0; self.len()], 0, 0);
-            for entry in order {
-                passed += u128::from(self.counts.at(entry));
-                let due = (passed * u128::from(changed.users)).div_ceil(self.users.into()) as u64;
-                (counts[entry], given) = (due - given, due);
-            }
-            changed.counts = Column::new(counts);
-        }
+    /// With a new value for everyone. Names and crowds stay as they are.
+    pub fn with_values(mut self, eps0: Option<f64>, sample_rate: Option<f64>) -> Result<Self> {
         if let Some(eps0) = eps0 {
-            changed.eps0s.fill(params::non_negative("eps0", eps0)?);
+            self.eps0s.fill(params::non_negative("eps0", eps0)?);
         }
         if let Some(rate) = sample_rate {
-            changed.rates = Column(vec![params::probability("sample_rate", rate)?]);
+            self.rates = Column(vec![params::probability("sample_rate", rate)?]);
         }
-        Ok(changed.joined())
+        Ok(self.joined())
     }
 
     /// The same users, each kept with probability `rate` on top of their own rate.
@@ -259,22 +209,38 @@ impl Population {
         self.names.get(self.labels.at(entry) as usize).map(String::as_str)
     }
 
-    /// The users with this tier name, if there are any.
-    pub fn named(&self, name: &str) -> Option<Self> {
-        let label = self.names.iter().position(|known| known == name)?;
-        self.selected(|entry| self.labels.at(entry) as usize == label)
+    /// The number that stands for a tier name, if there is such a tier.
+    pub fn label(&self, name: &str) -> Option<u32> {
+        self.names.iter().position(|known| known == name).map(|label| label as u32)
     }
 
-    /// One population for each name, or without names for each `eps0` and rate. `None` past `most`.
-    pub fn split_by_tier(&self, most: usize) -> Option<Vec<Arc<Self>>> {
-        if !self.names.is_empty() {
-            return (self.names.len() <= most).then(|| {
-                self.names.iter().filter_map(|name| self.named(name)).map(Arc::new).collect()
-            });
+    /// Every entry has the label `None`.
+    pub fn has_label(&self, entry: usize, label: Option<u32>) -> bool {
+        label.is_none_or(|label| self.labels.at(entry) == label)
+    }
+
+    /// The users with this label, if there are any.
+    pub fn labelled(&self, label: u32) -> Option<Self> {
+        self.selected((0..self.len()).filter(|&entry| self.has_label(entry, Some(label))))
+    }
+
+    pub fn crowd_of(&self, entry: usize) -> u32 {
+        self.crowds.at(entry)
+    }
+
+    pub fn crowd_count(&self) -> usize {
+        self.crowds.0.iter().max().map_or(0, |&last| last as usize + 1)
+    }
+
+    /// The users of each of these crowds.
+    pub fn split(&self, crowds: &[u32]) -> Vec<Self> {
+        let mut entries: HashMap<u32, Vec<usize>> =
+            crowds.iter().map(|&crowd| (crowd, Vec::new())).collect();
+        for entry in 0..self.len() {
+            entries.entry(self.crowd_of(entry)).and_modify(|own| own.push(entry));
         }
-        let alone =
-            |tier: &Tier| Self::equal(tier.count as f64, tier.eps0, tier.rate).ok().map(Arc::new);
-        Some(self.exact_tiers()).filter(|tiers| tiers.len() <= most)?.iter().map(alone).collect()
+        let users = |crowd| self.selected(entries[crowd].iter().copied());
+        crowds.iter().map(|crowd| users(crowd).expect("a crowd has a user")).collect()
     }
 
     /// The rate that everyone shares, if they do.
@@ -282,8 +248,22 @@ impl Population {
         self.rates.uniform().then(|| self.rates.at(0))
     }
 
+    /// Whether a position says anything about a user. One entry is only a count.
+    pub fn tells_users_apart(&self) -> bool {
+        self.len() > 1
+    }
+
+    /// The position of the first user whose entry is `wanted`.
+    pub fn first_user(&self, wanted: impl Fn(usize) -> bool) -> Option<u64> {
+        let entry = (0..self.len()).find(|&entry| wanted(entry))?;
+        Some((0..entry).map(|earlier| self.counts.at(earlier)).sum())
+    }
+
     /// The entry that holds the user at this position.
     pub fn entry_of_user(&self, user: u64) -> Option<usize> {
+        if self.counts.uniform() {
+            return (user < self.users).then(|| (user / self.counts.at(0)) as usize);
+        }
         let mut seen = 0;
         (0..self.len()).find(|&entry| {
             seen += self.counts.at(entry);

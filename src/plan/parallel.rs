@@ -1,0 +1,74 @@
+//! Events on disjoint parts of the data. A record meets at most one, and the adversary picks which.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Plan, Planner, View};
+use crate::error::Result;
+use crate::event::Event;
+use crate::pld::Mechanism;
+use crate::pld::combine::{Reversed, Worst};
+use crate::pld::cumulants::Cumulants;
+
+impl Plan {
+    /// The plans of those `events` that could be the worst.
+    pub(super) fn contenders(events: &[Event], plans: Vec<Self>) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        let each = events.iter().zip(plans);
+        let distinct = each.filter(|(event, plan)| seen.insert(*event) && !plan.is_empty());
+        let plans: Vec<Self> = distinct.map(|(_, plan)| plan).collect();
+        match plans.iter().map(Self::only_gaussian).collect::<Option<Vec<f64>>>() {
+            Some(shifts) => {
+                let widest = shifts.into_iter().zip(plans).max_by(|a, b| a.0.total_cmp(&b.0));
+                widest.into_iter().map(|(_, plan)| plan).collect()
+            }
+            None => plans,
+        }
+    }
+
+    /// The only part, or else what `worst` makes of several.
+    fn one_of(
+        mut parts: Vec<Self>,
+        worst: impl FnOnce(&[Self]) -> Result<Arc<dyn Mechanism>>,
+    ) -> Result<Self> {
+        if parts.len() > 1 {
+            worst(&parts).map(Self::of)
+        } else {
+            Ok(parts.pop().unwrap_or_default())
+        }
+    }
+
+    /// The worst of some parts, by their profiles alone.
+    pub(super) fn worst(parts: Vec<Self>) -> Result<Self> {
+        Self::one_of(parts, |parts| Ok(Worst::of(parts.iter().map(Self::mechanism).collect())))
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn parallel(&mut self, events: &[Event], view: View) -> Result<Plan> {
+        let view = view.in_part();
+        let mut parts = Plan::contenders(events, self.each(events, view)?);
+        // Among Gaussians, replacing a record moves the sums further than any change of part does.
+        if view.moves && parts.iter().any(|part| part.only_gaussian().is_none()) {
+            parts.push(self.change_of_part(events, view)?);
+        }
+        Plan::one_of(parts, |parts| {
+            // Over many runs, the worst Renyi curve can beat the worst profile. Rounds have none of use.
+            let mut curves = Vec::new();
+            if let Some(accuracy) = self.table().filter(|_| !events.iter().any(Event::has_round)) {
+                let curve = |part: &Plan| Cumulants::of(&part.terms(), accuracy, self.cancel);
+                curves = parts.iter().map(curve).collect::<Result<_>>()?;
+            }
+            Ok(Arc::new(Worst::with_curves(parts.iter().map(Plan::mechanism).collect(), curves)))
+        })
+    }
+
+    /// One part loses a record and another gains one. The parts must be noise on sums.
+    fn change_of_part(&mut self, events: &[Event], view: View) -> Result<Plan> {
+        let loses =
+            Plan::worst(Plan::contenders(events, self.each(events, view.against_absence())?))?;
+        let mut both = loses.clone().wrapped(|loses| Arc::new(Reversed(loses)));
+        both.add(&loses, 1)?;
+        Ok(both)
+    }
+}

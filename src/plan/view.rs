@@ -1,0 +1,66 @@
+//! What an event is given to work on, and how that differs between the two datasets.
+
+use crate::error::{Error, Result};
+use crate::params::Relation;
+
+/// How many records an event is given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Size {
+    /// A fixed number, which the events around it do not state.
+    Unstated,
+    Exactly(u64),
+    Random,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct View {
+    pub relation: Relation,
+    /// The number of records that change, which sampling with replacement can raise.
+    pub group: u64,
+    /// Whether a record is exchanged for its stand-in, which may sit in another part of the data.
+    pub moves: bool,
+    /// Whether the event sees a sample, so that a round in it would have other users.
+    pub sampled: bool,
+    pub size: Size,
+}
+
+impl View {
+    pub fn of_dataset(relation: Relation) -> Self {
+        Self { relation, group: 1, moves: false, sampled: false, size: Size::Unstated }
+    }
+
+    pub fn in_sample(self, size: Size) -> Self {
+        Self { sampled: true, size, ..self }
+    }
+
+    pub fn in_part(self) -> Self {
+        Self { size: if self.sampled { Size::Random } else { Size::Unstated }, ..self }
+    }
+
+    /// With the record against without it.
+    pub fn against_absence(self) -> Self {
+        Self { relation: Relation::AddOrRemoveOne, moves: false, ..self }
+    }
+
+    /// Refuses to draw from `source` records where another number is given: the chance of being
+    /// drawn would not be the stated one.
+    pub fn check_source(self, source: u64) -> Result<()> {
+        let given = match self.size {
+            Size::Exactly(size) if size != source => format!("{size} records"),
+            Size::Random => "a random number of records".to_owned(),
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(format!(
+            "this draws from {source} records, but the sample around it gives it {given}"
+        )))
+    }
+
+    pub fn check_fixed_size(self, source: u64) -> Result<()> {
+        if self.relation == Relation::AddOrRemoveOne {
+            return Err(Error::unsupported(
+                "the source dataset has a fixed size, so no record can be added or removed; use replace-one",
+            ));
+        }
+        self.check_source(source)
+    }
+}
