@@ -12,6 +12,9 @@ pub enum Error {
     /// One item of a batch failed.
     #[error("item {index}: {source}")]
     Item { index: usize, source: Box<Error> },
+    /// The computation met a NaN, which is a fault in this crate.
+    #[error("no bound was found, since a NaN arose at {place}; this is a fault in shufflebound")]
+    NotANumber { place: String },
     /// The caller asked to stop.
     #[error("interrupted")]
     Interrupted,

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, Result};
+use crate::numeric::catch_nan;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Nested events recurse, and a waiting rayon worker runs other jobs on its own stack.
@@ -64,7 +65,7 @@ impl Workers {
         let cancel = &Cancel::default();
         let (sender, receiver) = mpsc::channel();
         self.0.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(job(cancel))));
+            scope.spawn(move |_| drop(sender.send(catch_nan(|| job(cancel)))));
             loop {
                 match receiver.recv_timeout(POLL_INTERVAL) {
                     Ok(result) => return result,

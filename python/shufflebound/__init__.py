@@ -22,6 +22,7 @@ from .counts import participation_logpmf, poisson_binomial_logpmf
 from .errors import (
     BudgetExceededError,
     FileFormatError,
+    NumericalError,
     ParameterError,
     ShuffleboundError,
     UnreachableTargetError,
@@ -73,6 +74,7 @@ __all__ = [
     "MixtureOfGaussiansDpEvent",
     "NoOpDpEvent",
     "NonPrivateDpEvent",
+    "NumericalError",
     "ParallelComposedDpEvent",
     "ParameterError",
     "PermuteAndFlipDpEvent",

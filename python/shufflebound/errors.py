@@ -20,6 +20,10 @@ class UnsupportedEventError(ShuffleboundError):
     """An event has no meaning, or no proved bound, where it stands."""
 
 
+class NumericalError(ShuffleboundError):
+    """The computation met a NaN, so there is no bound. That is a fault in shufflebound."""
+
+
 class FileFormatError(ShuffleboundError):
     """A pipeline, population, certificate or budget file cannot be read."""
 

@@ -3,6 +3,7 @@
 use super::Planned;
 use crate::error::Result;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 use crate::plan::Plan;
 use crate::pld::leave_one_out::{self, Group};
 use crate::pld::solve::{Solution, solve};
@@ -44,7 +45,7 @@ pub fn gains(
     let gain = |rest: &Plan| {
         Ok((whole.value
             - solve(&rest.terms(), Query::EpsilonAt { delta }, settings, cancel)?.value)
-            .max(0.0))
+            .strict_max(0.0))
     };
     fill_in(steps, &mut gains, Plan::default(), &gain)?;
     Ok(gains.into_iter().flatten().collect())
@@ -79,7 +80,7 @@ fn fill_in(
 
 /// Infinite for a step without which epsilon is finite, and otherwise 0.
 fn gains_from_infinity(planned: &Planned, alone: &[f64], delta: f64) -> Vec<f64> {
-    let hazard = |chance: f64| -(-chance.min(1.0f64.next_down())).ln_1p();
+    let hazard = |chance: f64| -(-chance.strict_min(1.0f64.next_down())).ln_1p();
     let each = planned.steps.iter().zip(alone).map(|((step, copies), alone)| {
         (hazard(Ceiling::of(&step.terms()).delta), f64::from(alone.is_infinite()), *copies as f64)
     });

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::{Accountant, Planned, assumptions, attribution};
 use crate::error::Result;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 use crate::plan::Plan;
 use crate::pld::solve::solve;
 use crate::pld::{Ceiling, Query, Term, lower};
@@ -53,7 +54,7 @@ fn exposure_chance(planned: &Planned, terms: &[Term], epsilon: f64, delta: f64) 
     let mut rounds = planned.events.iter().flat_map(|event| event.rounds());
     let uncounted = ceiling.loss.is_infinite() && rounds.any(|round| round.has_noiseless_user());
     let chance = if uncounted { 1.0 } else { ceiling.delta };
-    if epsilon.is_finite() { chance.min(delta) } else { chance }
+    if epsilon.is_finite() { chance.strict_min(delta) } else { chance }
 }
 
 impl Certificate {
@@ -69,7 +70,7 @@ impl Certificate {
         let alone = |(step, _): &(Plan, u64)| match planned.places.len() {
             1 => Ok(whole.value),
             // One step is a post-processing of the whole.
-            _ => Ok(solve(&step.terms(), query, settings, cancel)?.value.min(whole.value)),
+            _ => Ok(solve(&step.terms(), query, settings, cancel)?.value.strict_min(whole.value)),
         };
         let shares = || -> Result<_> {
             let alone: Vec<f64> = planned.steps.par_iter().map(alone).collect::<Result<_>>()?;

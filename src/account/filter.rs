@@ -10,7 +10,7 @@ use super::Accountant;
 use crate::error::Result;
 use crate::event::Event;
 use crate::exec::Cancel;
-use crate::numeric::{UNIT, down, minimise, product_up, sum_up};
+use crate::numeric::{Strict, UNIT, defined, down, minimise, product_up, sum_up};
 use crate::params;
 use crate::plan::remembered;
 use crate::pld::chernoff::ln_constant;
@@ -60,7 +60,8 @@ impl Filter {
 
     /// The share of the allowances that a charge takes.
     fn burden(self, charge: Charge) -> f64 {
-        let share = |used: f64, allowed: f64| if used > 0.0 { used / allowed } else { 0.0 };
+        let share =
+            |used: f64, allowed: f64| if defined(used) > 0.0 { used / allowed } else { 0.0 };
         share(charge.0, self.allowance.0).hypot(share(charge.1, self.allowance.1))
     }
 
@@ -69,7 +70,8 @@ impl Filter {
         let (mechanism, runs, tilt) = (&*term.mechanism, term.count as f64, self.order - 1.0);
         let ceiling = Ceiling::of(std::slice::from_ref(term));
         let divergence = |cumulants: [f64; 2]| {
-            product_up(cumulants[0].max(cumulants[1]).max(0.0), runs) / tilt * (1.0 + 4.0 * UNIT)
+            product_up(cumulants[0].strict_max(cumulants[1]).strict_max(0.0), runs) / tilt
+                * (1.0 + 4.0 * UNIT)
         };
         let mut best = (ceiling.loss, ceiling.delta);
         let mut offer = |charge: Charge| {
@@ -82,9 +84,9 @@ impl Filter {
             ));
         }
         for share in [1e-9, 1e-5, 1e-2] {
-            let tail = (share * self.allowance.1 / runs).max(SMALLEST_TAIL);
+            let tail = (share * self.allowance.1 / runs).strict_max(SMALLEST_TAIL);
             let (plds, last) = geometric_losses(mechanism, accuracy, tail, cancel)?;
-            let failure = product_up(plds[0].infinite.max(plds[1].infinite), runs);
+            let failure = product_up(plds[0].infinite.strict_max(plds[1].infinite), runs);
             offer((
                 if tilt.is_finite() {
                     divergence(plds.each_ref().map(|pld| pld.cumulant(tilt)))

@@ -17,6 +17,7 @@ pub use sweep::Sweep;
 use crate::error::Result;
 use crate::event::Event;
 use crate::exec::Cancel;
+use crate::numeric::{catch_nan, defined};
 use crate::params::{self, Relation};
 use crate::plan::{Plan, Planner, at, remembered};
 use crate::pld::export::{self, Lattice};
@@ -111,7 +112,7 @@ impl Accountant {
         let terms = plan.terms();
         queries
             .par_iter()
-            .map(|&query| Ok(solve(&terms, query, self.settings, cancel)?.value))
+            .map(|&query| Ok(defined(solve(&terms, query, self.settings, cancel)?.value)))
             .collect()
     }
 
@@ -187,7 +188,7 @@ impl Accountant {
         let results: Vec<Result<T>> = (plans.into_par_iter().zip(&distinct).with_max_len(1))
             .map(|(plan, &(_, copies))| {
                 cancel.check()?;
-                let result = plan.and_then(|(planned, delta)| run(&planned, delta));
+                let result = plan.and_then(|(planned, delta)| catch_nan(|| run(&planned, delta)));
                 cancel.advance(copies);
                 result
             })

@@ -7,8 +7,10 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 
+use crate::numeric::catch_nan;
 use crate::{Cancel, Charge, Error, Filter, Result, Workers};
 
+pyo3::import_exception!(shufflebound.errors, NumericalError);
 pyo3::import_exception!(shufflebound.errors, ParameterError);
 pyo3::import_exception!(shufflebound.errors, UnsupportedEventError);
 
@@ -20,6 +22,7 @@ impl From<Error> for PyErr {
         };
         match cause {
             Error::Unsupported { .. } => UnsupportedEventError::new_err((cause.to_string(), index)),
+            Error::NotANumber { .. } => NumericalError::new_err((cause.to_string(), index)),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
             _ => ParameterError::new_err((cause.to_string(), index)),
         }
@@ -85,7 +88,8 @@ fn plan_filter(
     reserve: f64,
     order: Option<f64>,
 ) -> Result<(f64, Charge)> {
-    Filter::new(epsilon, delta, reserve, order).map(|filter| (filter.order, filter.allowance))
+    catch_nan(|| Filter::new(epsilon, delta, reserve, order))
+        .map(|filter| (filter.order, filter.allowance))
 }
 
 // Fork safety rests on the GIL: see `detached`.

@@ -1,7 +1,7 @@
 //! Pairs of laws that are listed outcome by outcome.
 
 use crate::error::Result;
-use crate::numeric::{UNIT, down, ln_add, one_minus_exp_neg, up};
+use crate::numeric::{Strict, UNIT, defined, down, ln_add, one_minus_exp_neg, up};
 use crate::pld::discrete::Atom;
 use crate::pld::{Ceiling, Cell, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 
@@ -71,7 +71,7 @@ impl Finite {
             let reverse = if noise > 0.0 {
                 Ceiling::pure(up(-rest.loss, 8.0))
             } else {
-                Ceiling { loss: 0.0, delta: up(1.0 - 1.0 / k, 2.0).min(1.0) }
+                Ceiling { loss: 0.0, delta: up(1.0 - 1.0 / k, 2.0).strict_min(1.0) }
             };
             return Self {
                 atoms: vec![rest, own],
@@ -116,7 +116,7 @@ impl Finite {
 
     /// The outcomes that the direction's first law can reach, by descending loss.
     fn descending(&self, direction: Direction) -> Vec<Atom> {
-        let reachable = self.atoms.iter().filter(|atom| atom.ln_mass.is_finite());
+        let reachable = self.atoms.iter().filter(|atom| defined(atom.ln_mass).is_finite());
         match direction {
             Direction::Reverse if !self.symmetric => reachable
                 .map(|atom| Atom { loss: -atom.loss, ln_mass: atom.ln_mass - atom.loss })
@@ -152,12 +152,13 @@ impl Mechanism for Finite {
         {
             while let Some(atom) = atoms.next_if(|atom| up(atom.loss, 8.0) > loss) {
                 lower_to(
-                    up(atom.loss, 8.0).min(ceiling.loss),
+                    up(atom.loss, 8.0).strict_min(ceiling.loss),
                     (atom.ln_mass + self.error_of(&atom)).exp(),
                 );
             }
-            *bound =
-                (ceiling.delta + up(lower_to(loss, 0.0), roundings) + 1e-300).next_up().min(1.0);
+            *bound = (ceiling.delta + up(lower_to(loss, 0.0), roundings) + 1e-300)
+                .next_up()
+                .strict_min(1.0);
         }
         Ok(Profile { deltas, method: "exact profile" })
     }
@@ -178,7 +179,7 @@ impl Mechanism for Finite {
     }
 
     fn cumulant(&self, direction: Direction, tilt: f64) -> f64 {
-        self.ceiling(direction).cumulant(tilt).min(up(self.rho * tilt * (tilt + 1.0), 3.0))
+        self.ceiling(direction).cumulant(tilt).strict_min(up(self.rho * tilt * (tilt + 1.0), 3.0))
     }
 
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {

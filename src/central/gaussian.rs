@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::gaussian_mixture::GaussianMixture;
 use crate::error::Result;
 use crate::numeric::normal::{self, density, mills, tail};
-use crate::numeric::{down, up};
+use crate::numeric::{Strict, down, up};
 use crate::pld::{Ceiling, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 
 /// A larger shift is treated as no noise at all.
@@ -28,18 +28,23 @@ impl Gaussian {
     }
 
     fn delta(&self, loss: f64) -> f64 {
-        let a = down(down(loss / self.shift, 0.0) - 0.5 * self.shift, 0.0).min(37.0);
+        let a = down(down(loss / self.shift, 0.0) - 0.5 * self.shift, 0.0).strict_min(37.0);
         if a < -37.0 {
             return 1.0;
         }
-        let (above, height, b) =
-            (tail(a) * (1.0 + normal::error(a.max(0.0))), density(a), up(a + self.shift, 0.0));
-        let delta =
-            above - height * mills(b) * (1.0 - normal::error(a) - 2.0 * normal::error(b.min(30.0)));
+        let (above, height, b) = (
+            tail(a) * (1.0 + normal::error(a.strict_max(0.0))),
+            density(a),
+            up(a + self.shift, 0.0),
+        );
+        let delta = above
+            - height
+                * mills(b)
+                * (1.0 - normal::error(a) - 2.0 * normal::error(b.strict_min(30.0)));
         // For a tiny shift that difference cancels, and `1 - e^-x <= x` is sharper.
         let linear =
             self.shift * (height - a * above + 3.0 * normal::error(a) * (height + a.abs() * above));
-        (up(delta.min(linear), 4.0) + 1e-305).min(1.0)
+        (up(delta.strict_min(linear), 4.0) + 1e-305).strict_min(1.0)
     }
 }
 

@@ -4,7 +4,7 @@
 //! `loss(x)`. For a requested loss, an `x` is found whose loss is certainly no larger.
 
 use crate::error::Result;
-use crate::numeric::{UNIT, ln_add, normal, up};
+use crate::numeric::{Strict, UNIT, defined, ln_add, normal, up};
 use crate::pld::{Ceiling, Cell, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 
 /// The logarithm of a component's weight, and the size of its shift.
@@ -20,7 +20,7 @@ pub struct GaussianMixture {
 /// The logarithm of a mixture's density over the unshifted one at `x`, its slope, and its error.
 fn lift(components: &Components, x: f64) -> (f64, f64, f64) {
     let exponent = |&(ln_weight, shift): &(f64, f64)| ln_weight + shift * (x - 0.5 * shift);
-    let peak = components.iter().map(exponent).fold(f64::MIN, f64::max);
+    let peak = components.iter().map(exponent).fold(f64::MIN, f64::strict_max);
     let (mut total, mut slope, mut size) = (0.0, 0.0, 0.0);
     for component in components {
         let share = (exponent(component) - peak).exp();
@@ -34,8 +34,21 @@ fn lift(components: &Components, x: f64) -> (f64, f64, f64) {
     )
 }
 
+/// The logarithm of a mixture's mass between two points, and its error. `None` if the points round
+/// together beside a large shift: the bin would seem impossible, which none is.
+fn ln_chance(components: &Components, low: f64, high: f64) -> Option<(f64, f64)> {
+    let part = |&(ln_weight, shift): &(f64, f64)| {
+        let (ln, error) = normal::ln_between(low - shift, high - shift);
+        defined(ln).is_finite().then_some((ln + ln_weight, error))
+    };
+    let parts: Vec<(f64, f64)> = components.iter().map(part).collect::<Option<_>>()?;
+    let total = parts.iter().map(|part| part.0).fold(f64::NEG_INFINITY, ln_add);
+    let error: f64 = parts.iter().map(|(ln, error)| (ln - total).exp() * error).sum();
+    Some((total, 1.1 * error + (4.0 * UNIT) * parts.len() as f64 * (1.0 + total.abs())))
+}
+
 fn furthest(components: &Components) -> f64 {
-    components.iter().map(|component| component.1).fold(0.0, f64::max)
+    components.iter().map(|component| component.1).fold(0.0, f64::strict_max)
 }
 
 impl GaussianMixture {
@@ -75,7 +88,7 @@ impl GaussianMixture {
         let mut x = start.clamp(low.0, high);
         for _ in 0..200 {
             let (value, slope, error) = self.loss(direction, x);
-            let short = loss - (value + error);
+            let short = defined(loss - (value + error));
             if short >= 0.0 {
                 low = (x, value - error)
             } else {
@@ -95,10 +108,12 @@ impl GaussianMixture {
         let (p, q) = self.ordered(direction);
         // The logarithm of a weighted tail, and the error that covers rounding its argument too.
         let term = |ln_weight: f64, z: f64, scale: f64| {
-            let error = normal::error(z.max(0.0))
+            let error = normal::error(z.strict_max(0.0))
                 + 4.0
                     * UNIT
-                    * (ln_weight.abs() + scale.abs().min(1e300) + (p.len() + q.len()) as f64);
+                    * (ln_weight.abs()
+                        + scale.abs().strict_min(1e300)
+                        + (p.len() + q.len()) as f64);
             (ln_weight + scale + normal::ln_tail(z), error + self.error)
         };
         let above: f64 = p
@@ -111,7 +126,7 @@ impl GaussianMixture {
             .map(|&(ln_weight, shift)| term(ln_weight, x + shift, loss))
             .map(|(ln, error)| (ln - error).exp())
             .sum();
-        (up(above - below, 1.0).max(0.0) + 1e-305).min(1.0)
+        (up(above - below, 1.0).strict_max(0.0) + 1e-305).strict_min(1.0)
     }
 }
 
@@ -161,7 +176,8 @@ impl Mechanism for GaussianMixture {
             (ln_weight > tail.ln() - 5.0)
                 .then(|| shift + normal::beyond(tail / ln_weight.exp() / p.len() as f64))
         };
-        let (loss, _, error) = self.loss(direction, p.iter().filter_map(far).fold(0.0, f64::max));
+        let (loss, _, error) =
+            self.loss(direction, p.iter().filter_map(far).fold(0.0, f64::strict_max));
         loss + 8.0 * error
     }
 
@@ -186,23 +202,11 @@ impl Mechanism for GaussianMixture {
         let stride = 1 + edges.len() * (p.len() + q.len()) / 2_000_000;
         let edges: Vec<f64> = edges.into_iter().step_by(stride).map(|edge| edge * WIDTH).collect();
         let cell = |bin: &[f64]| {
-            let [(ln_p, p_error), (ln_q, q_error)] = [(p, -1.0), (q, 1.0)].map(|(side, sign)| {
-                let part = |&(ln_weight, shift): &(f64, f64)| {
-                    let (ln, error) =
-                        normal::ln_between(bin[0] + sign * shift, bin[1] + sign * shift);
-                    (ln + ln_weight, error)
-                };
-                let total =
-                    side.iter().map(|component| part(component).0).fold(f64::NEG_INFINITY, ln_add);
-                let error: f64 =
-                    side.iter().map(part).map(|(ln, error)| (ln - total).exp() * error).sum();
-                (total, 1.1 * error + (4.0 * UNIT) * side.len() as f64 * (1.0 + total.abs()))
-            });
-            Cell::from_logs(ln_p, ln_q, p_error.max(q_error) + self.error)
+            let (ln_p, p_error) = ln_chance(p, bin[0], bin[1])?;
+            let (ln_q, q_error) = ln_chance(q, -bin[1], -bin[0])?;
+            Some(Cell::from_logs(ln_p, ln_q, p_error.strict_max(q_error) + self.error))
         };
-        // Far out, a bin's edges can round together. It then seems impossible, which no bin is.
-        let resolved = |cell: &Cell| cell.slop < 0.1 && cell.loss().is_finite();
-        let cells = edges.windows(2).map(cell).filter(resolved).collect();
+        let cells = edges.windows(2).filter_map(cell).filter(|cell| cell.slop < 0.1).collect();
         let largest_loss = if furthest(p) > 0.0 { f64::INFINITY } else { 0.0 };
         Ok(Some(Witness {
             cells,
@@ -214,6 +218,9 @@ impl Mechanism for GaussianMixture {
     /// Moments are jointly convex, so the furthest pair of components bounds them.
     fn cumulant(&self, direction: Direction, tilt: f64) -> f64 {
         let shift = furthest(&self.sides[0]) + furthest(&self.sides[1]);
-        up((0.5 * shift * shift * (tilt + 1.0)).min(self.ceiling(direction).loss) * tilt, 8.0)
+        up(
+            (0.5 * shift * shift * (tilt + 1.0)).strict_min(self.ceiling(direction).loss) * tilt,
+            8.0,
+        )
     }
 }

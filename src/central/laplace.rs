@@ -4,7 +4,7 @@
 //! ones, and for log-concave noise the one-dimensional pair attains group privacy.
 
 use crate::error::Result;
-use crate::numeric::{down, one_minus_exp_neg, product_up, up};
+use crate::numeric::{Strict, down, one_minus_exp_neg, product_up, up};
 use crate::pld::{Ceiling, Cell, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 
 const MOST_BINS: f64 = 400.0;
@@ -25,7 +25,7 @@ impl Laplace {
     }
 
     fn delta(&self, loss: f64) -> f64 {
-        let gap = (self.epsilon - loss).max(0.0);
+        let gap = (self.epsilon - loss).strict_max(0.0);
         // The test that accepts outputs up to `reach / decay`, as two non-negative terms.
         let test = |reach: f64| {
             let below = one_minus_exp_neg(up(gap, 0.0) - down(reach, 1.0));
@@ -38,9 +38,9 @@ impl Laplace {
         };
         up(
             [best - 1.0, best, best + 1.0]
-                .map(|steps| test(steps.max(0.0) * self.decay))
+                .map(|steps| test(steps.strict_max(0.0) * self.decay))
                 .into_iter()
-                .fold(0.0, f64::max),
+                .fold(0.0, f64::strict_max),
             12.0,
         )
     }
@@ -64,7 +64,7 @@ impl Mechanism for Laplace {
         let (ln_side, slop) = (-(-decay).exp().ln_1p(), 8.0 * f64::EPSILON * (1.0 + epsilon));
         let inside = if decay > 0.0 { (epsilon / decay).round() - 1.0 } else { MOST_BINS };
         let (unit, bins) =
-            (if decay > 0.0 { decay } else { epsilon / MOST_BINS }, inside.min(MOST_BINS));
+            (if decay > 0.0 { decay } else { epsilon / MOST_BINS }, inside.strict_min(MOST_BINS));
         let edge = |bin: u32| (f64::from(bin) * inside / bins).floor();
         let between = (0..bins as u32).map(|bin| {
             let ln_width =

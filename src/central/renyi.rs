@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{bisect, one_minus_exp_neg, up};
+use crate::numeric::{Strict, bisect, one_minus_exp_neg, up};
 use crate::pld::chernoff::best_bound;
 use crate::pld::composite::Composite;
 use crate::pld::cumulants::Cumulants;
@@ -69,12 +69,12 @@ impl Mechanism for Renyi {
 
     fn reach(&self, direction: Direction, tail: f64) -> f64 {
         best_bound(Query::EpsilonAt { delta: tail }, |tilt| self.cumulant(direction, tilt))
-            .min(self.ceiling(direction).loss)
+            .strict_min(self.ceiling(direction).loss)
     }
 
     fn cumulant(&self, _: Direction, tilt: f64) -> f64 {
         let own = up(tilt * (self.xi + self.rho * (tilt + 1.0)), 4.0);
-        self.total(own, |curve| curve.cumulants.at(tilt).min(up(curve.pure * tilt, 0.0)))
+        self.total(own, |curve| curve.cumulants.at(tilt).strict_min(up(curve.pure * tilt, 0.0)))
     }
 
     fn has_sharp_cumulant(&self) -> bool {
@@ -120,7 +120,7 @@ impl Curve {
                 losses: &losses,
                 direction: Direction::Forward,
                 accuracy,
-                tail: (1e-12 / mean).max(SMALLEST_TAIL),
+                tail: (1e-12 / mean).strict_max(SMALLEST_TAIL),
                 cancel,
             };
             either_direction(&*Composite::of(terms.to_vec()), &request)?
@@ -134,13 +134,17 @@ impl Curve {
                 .iter()
                 .zip(&once)
                 .map(|(tilt, cumulant)| (cumulant + ln_inverse) / (tilt + 1.0));
-            vec![(1.0 + shape) * each.fold(ln_inverse.min(pure), f64::min); tilts.len() + 1]
+            vec![
+                (1.0 + shape) * each.fold(ln_inverse.strict_min(pure), f64::strict_min);
+                tilts.len() + 1
+            ]
         };
         let pure = up(pure + added[tilts.len()], 8.0);
         // A Renyi divergence rises with its order, so a bound also holds for lower ones.
         let mut least = pure;
         let each = (0..tilts.len()).rev().map(|index| {
-            least = least.min(up((once[index] + mean.ln()) / tilts[index] + added[index], 12.0));
+            least =
+                least.strict_min(up((once[index] + mean.ln()) / tilts[index] + added[index], 12.0));
             up(least * tilts[index], 1.0)
         });
         let mut cumulants: Vec<f64> = each.collect();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::gaussian::{Gaussian, LARGEST_SHIFT};
 use super::gaussian_mixture::GaussianMixture;
 use crate::numeric::count::Count;
-use crate::numeric::up;
+use crate::numeric::{Strict, defined, up};
 use crate::params::Relation;
 use crate::pld::Mechanism;
 use crate::pld::combine::Cases;
@@ -55,11 +55,12 @@ pub fn mechanism(
     let kept =
         rate * sum(&|sampled| if sampled >= cap { cap as f64 / (sampled + 1) as f64 } else { 0.0 });
     let margin = 1.0 + 4.0 * others.error + 4.0 * f64::EPSILON;
-    let conditional_rate = if full > 0.0 { up(kept / full * margin, 4.0).min(1.0) } else { rate };
+    let conditional_rate =
+        if full > 0.0 { up(kept / full * margin, 4.0).strict_min(1.0) } else { rate };
     let pushing = sampled_gaussian(conditional_rate, 2.0 * shift, Relation::ReplaceOne);
     // The cut tails could be either case, at the full rate.
     let either = sampled_gaussian(rate, 2.0 * shift, Relation::ReplaceOne);
     let cases =
         [(open * margin + others.cut, plain), (full * margin, pushing), (others.cut, either)];
-    Some(Arc::new(Cases::new(cases.into_iter().filter(|case| case.0 > 0.0).collect())))
+    Some(Arc::new(Cases::new(cases.into_iter().filter(|case| defined(case.0) > 0.0).collect())))
 }

@@ -14,6 +14,7 @@ use multiversion::multiversion;
 
 use super::tails::bernstein_deviation;
 use super::window::Window;
+use crate::numeric::Strict;
 
 /// `Binomial(trials, odds / (1 + odds))`, or `Poisson(rate)`.
 #[derive(Debug, Clone, Copy)]
@@ -58,7 +59,7 @@ impl Count {
     }
 
     pub fn window(self, tail: f64) -> Window {
-        let mode = (self.intensity(-1.0) / (1.0 + self.odds)).min(self.largest());
+        let mode = (self.intensity(-1.0) / (1.0 + self.odds)).strict_min(self.largest());
         Window::from_ratios(mode as i64, tail, |k| (self.intensity(k), k + 1.0))
     }
 
@@ -66,14 +67,16 @@ impl Count {
     pub fn minus(self, other: Self, tail: f64) -> Window {
         let level = (2.0 / tail).ln();
         // With little variance the direct sum is as fast, and the recurrence could overflow.
-        if self.variance().min(other.variance()) < (0.5 * level).max(0.01 * level * level) {
+        if self.variance().strict_min(other.variance())
+            < (0.5 * level).strict_max(0.01 * level * level)
+        {
             let negated = other.window(tail / 4.0).subtracted_from(0);
             return self.window(tail / 4.0).plus(&negated, tail / 4.0);
         }
         let mean = self.mean() - other.mean();
         let reach = bernstein_deviation(self.variance() + other.variance(), 1.0, level);
-        let low = (mean - reach).floor().max(-other.largest());
-        let high = (mean + reach).ceil().min(self.largest());
+        let low = (mean - reach).floor().strict_max(-other.largest());
+        let high = (mean + reach).ceil().strict_min(self.largest());
         let rising = Recurrence::new(self, other);
         let turn = (rising.offset / rising.slope).floor().clamp(low, high);
         let mut mass = rising.run(low, turn);
@@ -204,7 +207,7 @@ mod tests {
             let window = a.minus(b, tail);
             let values = exact.first..=exact.last();
             let slack = 1.0 + window.error + exact.error;
-            let rest: f64 = values.map(|d| (exact.at(d) - slack * window.at(d)).max(0.0)).sum();
+            let rest: f64 = values.map(|d| (exact.at(d) - slack * window.at(d)).strict_max(0.0)).sum();
             prop_assert!(rest <= window.cut && window.cut <= 2.0 * tail);
             for d in window.first..=window.last() {
                 prop_assert!(window.at(d) * (2.0 - slack - window.cut) <= exact.at(d) + 1e-199);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use realfft::num_complex::Complex64;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
-use super::{UNIT, sum};
+use super::{Strict, UNIT, defined, sum};
 
 /// Larger plans are dropped after use, so that memory does not grow with a process's history.
 const LARGEST_CACHED: usize = 1 << 18;
@@ -103,9 +103,9 @@ pub struct Resolved {
 pub fn convolve_bell_shapes(a: &[f64], b: &[f64]) -> Resolved {
     const WORST_ACCEPTED: f64 = 1e-10;
     let len = a.len() + b.len() - 1;
-    let peak = |law: &[f64]| law.iter().copied().fold(0.0, f64::max) / sum(law);
+    let peak = |law: &[f64]| law.iter().copied().fold(0.0, f64::strict_max) / sum(law);
     let deviation = 0.4 * peak(a).recip().hypot(peak(b).recip());
-    let rings = (len as f64 / deviation / 10.0).ceil().min(8.0) as i32;
+    let rings = (len as f64 / deviation / 10.0).ceil().strict_min(8.0) as i32;
     let mut best = vec![(0.0, f64::INFINITY); len];
     for ring in -rings..=rings {
         let slope =
@@ -126,7 +126,7 @@ pub fn convolve_bell_shapes(a: &[f64], b: &[f64]) -> Resolved {
     let (mut relative_error, mut unresolved) = (0.0f64, 0.0);
     let resolve = |(value, error): (f64, f64)| {
         if error <= WORST_ACCEPTED * value {
-            relative_error = relative_error.max(error / value);
+            relative_error = relative_error.strict_max(error / value);
             return value;
         }
         unresolved += value.abs() + error;
@@ -144,8 +144,8 @@ pub fn circular_power(values: &[f64], count: u64, len: usize, uses: u64) -> Nois
     let mut spectrum = transform.spectrum(values);
     // Repeated squaring errs no more than a change of 4 u in its argument would.
     let term_error = (transform.roundoff() + 4.0 * UNIT) * sum(values);
-    let power = count as f64;
-    let threshold = (NEGLIGIBLE.powf(1.0 / power) - term_error - 4.0 * UNIT).max(0.0);
+    let (power, term_error) = (count as f64, defined(term_error));
+    let threshold = (NEGLIGIBLE.powf(1.0 / power) - term_error - 4.0 * UNIT).strict_max(0.0);
     let mut total_error = NEGLIGIBLE * spectrum.len() as f64;
     let matters = |term: &Complex64| term.norm_sqr() > threshold * threshold;
     // A huge power magnifies the transform's error, but leaves so few terms that they can be summed again.
@@ -200,7 +200,7 @@ mod tests {
     }
 
     fn worst_error(computed: &[f64], exact: &[f64]) -> f64 {
-        computed.iter().zip(exact).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+        computed.iter().zip(exact).map(|(a, b)| (a - b).abs()).fold(0.0, f64::strict_max)
     }
 
     proptest! {

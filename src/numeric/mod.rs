@@ -4,8 +4,11 @@ pub mod convolve;
 pub mod count;
 pub mod fft;
 pub mod normal;
+mod strict;
 pub mod tails;
 pub mod window;
+
+pub use strict::{Strict, catch_nan, check_defined, defined};
 
 /// The unit round-off of `f64`.
 pub const UNIT: f64 = f64::EPSILON / 2.0;
@@ -27,32 +30,35 @@ impl Side {
     }
 
     /// Moves `value` outward by a share of its size.
+    #[track_caller]
     pub fn pad(self, value: f64, relative: f64) -> f64 {
-        value * self.shift(1.0, relative.copysign(value))
+        defined(value * self.shift(1.0, relative.copysign(value)))
     }
 }
 
 /// At least the true value of a formula that took up to `roundings` roundings to give `value`.
 /// The padding itself rounds twice, and one more unit covers the second-order terms.
+#[track_caller]
 pub fn up(value: f64, roundings: f64) -> f64 {
     Side::Upper.pad(value, (roundings + 3.0) * UNIT)
 }
 
 /// At most the true value of a formula that took up to `roundings` roundings to give `value`.
+#[track_caller]
 pub fn down(value: f64, roundings: f64) -> f64 {
     Side::Lower.pad(value, (roundings + 3.0) * UNIT)
 }
 
 /// `a * b` for non-negative numbers, rounded up only if it is inexact. Zero times infinity is 0.
 pub fn product_up(a: f64, b: f64) -> f64 {
-    let product = if a == 0.0 || b == 0.0 { return 0.0 } else { a * b };
+    let product = if defined(a) == 0.0 || defined(b) == 0.0 { return 0.0 } else { a * b };
     if a.mul_add(b, -product) > 0.0 || product < 1e-290 { product.next_up() } else { product }
 }
 
 /// `a + b` for non-negative numbers, rounded up only if it is inexact.
 pub fn sum_up(a: f64, b: f64) -> f64 {
     let sum = a + b;
-    if sum - a.max(b) < a.min(b) { sum.next_up() } else { sum }
+    if sum - a.strict_max(b) < a.strict_min(b) { sum.next_up() } else { sum }
 }
 
 /// `1 - e^-x`, accurate for small `x`.
@@ -62,7 +68,7 @@ pub fn one_minus_exp_neg(x: f64) -> f64 {
 
 /// `ln(e^a + e^b)`.
 pub fn ln_add(a: f64, b: f64) -> f64 {
-    let (small, large) = (a.min(b), a.max(b));
+    let (small, large) = (a.strict_min(b), a.strict_max(b));
     if large.is_infinite() { large } else { large + (small - large).exp().ln_1p() }
 }
 
@@ -77,7 +83,7 @@ pub fn amplified_loss(loss: f64, share: f64) -> f64 {
 
 /// At least [`amplified_loss`], and positive whenever `loss` is.
 pub fn outer_loss(loss: f64, share: f64) -> f64 {
-    up(amplified_loss(loss, share), 12.0).max(f64::MIN_POSITIVE).min(loss)
+    up(amplified_loss(loss, share), 12.0).strict_max(f64::MIN_POSITIVE).strict_min(loss)
 }
 
 /// At most the inverse of [`amplified_loss`], for a positive `share`.
@@ -88,7 +94,7 @@ pub fn inner_loss(loss: f64, share: f64) -> f64 {
     } else {
         loss + one_minus_exp_neg(loss).ln() - share.ln()
     };
-    down(inner, 8.0).max(loss)
+    down(inner, 8.0).strict_max(loss)
 }
 
 /// A sum in several lanes, which vectorises.

@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::UNIT;
+use super::{Strict, UNIT};
 
 const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 /// From here on, the tail is near underflow and the continued fraction is exact to a rounding.
@@ -44,10 +44,10 @@ pub fn ln_between(low: f64, high: f64) -> (f64, f64) {
     let (outer, inner) = (ln_tail(high), ln_tail(low));
     let kept = -(outer - inner).exp_m1();
     let outer_error = if kept < 1.0 { error(high) * (1.0 - kept) } else { 0.0 };
-    (inner + kept.ln(), 1.1 * (error(low.max(-1.0)) + outer_error) / kept)
+    (inner + kept.ln(), 1.1 * (error(low.strict_max(-1.0)) + outer_error) / kept)
 }
 
 /// A point past which the tail is at most `chance`.
 pub fn beyond(chance: f64) -> f64 {
-    (-2.0 * chance.min(0.5).ln()).sqrt()
+    (-2.0 * chance.strict_min(0.5).ln()).sqrt()
 }

@@ -1,7 +1,7 @@
 //! Concentration inequalities, and ladders that turn them into mixtures.
 
-use super::up;
 use super::window::Window;
+use super::{Strict, up};
 
 /// Bernstein: a sum of independent terms, each within `bound` of its mean, strays further than
 /// this to one side with probability at most `e^-level`. Sampling without replacement has
@@ -16,13 +16,13 @@ pub fn bernstein_deviation(variance: f64, bound: f64, level: f64) -> f64 {
 pub fn lowest_population_share(seen: f64, draws: f64, level: f64) -> f64 {
     let (lead, linear) = (draws + 2.0 * level, level * (2.0 * seen - 2.0 / 3.0));
     let gap = (linear + (linear * linear + 2.0 * level * lead * seen * (1.0 - seen)).sqrt()) / lead;
-    (seen - gap * (1.0 + 1e-9) - 1e-15).max(0.0)
+    (seen - gap * (1.0 + 1e-9) - 1e-15).strict_max(0.0)
 }
 
 /// `draws >= 1` draws show a share below this with probability at most `e^-level`.
 pub fn lowest_sample_share(share: f64, draws: f64, level: f64) -> f64 {
     (share - bernstein_deviation(draws * share * (1.0 - share), 1.0, level) / draws - 1e-15)
-        .max(0.0)
+        .strict_max(0.0)
 }
 
 /// One case of a mixture.
@@ -66,7 +66,7 @@ impl<T> Ladder<T> {
         let mut merged_from: Option<T> = None;
         let mut beyond = 1.0;
         for level in levels.take_while(|&level| level < 0.8 * top).chain([top]) {
-            let (value, rest) = (worst(level), (-level).exp().min(beyond));
+            let (value, rest) = (worst(level), (-level).exp().strict_min(beyond));
             let mut weight = up(beyond - rest, 8.0);
             let previous = rungs.last().map(|rung| merged_from.as_ref().unwrap_or(&rung.value));
             if previous.is_some_and(|previous| close(previous, &value)) {
@@ -87,13 +87,13 @@ impl Ladder<(u64, u64)> {
     /// Groups a count's values into ranges `(least, most)`. Their relative width is `width` at
     /// the mode, and grows in the tails, where they weigh less.
     pub fn from_window(window: &Window, width: f64) -> Self {
-        let peak = window.mass.iter().copied().fold(0.0, f64::max);
+        let peak = window.mass.iter().copied().fold(0.0, f64::strict_max);
         let mut rungs = Vec::new();
         let mut start = 0;
         while start < window.mass.len() {
             let least = window.first as u64 + start as u64;
             let fits = |end: usize| {
-                let likeliest = window.mass[start].max(window.mass[end]);
+                let likeliest = window.mass[start].strict_max(window.mass[end]);
                 let stretch = 1.0 + 0.5 * (peak / likeliest).ln();
                 let short_of_the_mode = window.mass[end] < peak || stretch == 1.0;
                 (end - start) as f64 <= width * stretch * least as f64 && short_of_the_mode

@@ -6,6 +6,7 @@ use super::count::Count;
 use super::tails::{Ladder, bernstein_deviation};
 use super::window::Window;
 use super::*;
+use crate::numeric::Strict;
 
 fn close(a: f64, b: f64) -> bool {
     (a - b).abs() <= 1e-11 * b.abs()
@@ -23,10 +24,11 @@ fn binomial(n: u64, odds: f64) -> Vec<f64> {
 /// `exact` starts at 0, and is itself good to 1e-9.
 fn keeps_its_claim(window: &Window, exact: &[f64]) -> bool {
     let entries = || (0..).zip(exact).map(|(value, &exact)| (window.at(value), exact));
-    let rest: f64 = entries().map(|(own, exact)| (exact - own * (1.0 + 1e-9)).max(0.0)).sum();
+    let rest: f64 =
+        entries().map(|(own, exact)| (exact - own * (1.0 + 1e-9)).strict_max(0.0)).sum();
     let outside: f64 = entries().filter(|entry| entry.0 == 0.0).map(|entry| entry.1).sum();
     (f64::MIN_POSITIVE..1e-9).contains(&window.error)
-        && rest.max(outside) <= window.cut * (1.0 + 1e-9)
+        && rest.strict_max(outside) <= window.cut * (1.0 + 1e-9)
         && entries().all(|(own, exact)| own * (1.0 - 1e-9 - window.cut) <= exact)
 }
 
@@ -146,7 +148,8 @@ fn a_long_sum_keeps_its_claim() {
     for tail in [1e-4, 1e-40] {
         let half = Count::binomial(4_000_000, 1.0).window(tail);
         let (quick, direct) = (half.plus_quickly(&half, tail), half.plus(&half, 0.0));
-        let excess = |value| (direct.at(value) - quick.at(value) * (1.0 + quick.error)).max(0.0);
+        let excess =
+            |value| (direct.at(value) - quick.at(value) * (1.0 + quick.error)).strict_max(0.0);
         assert!((direct.first..=direct.last()).map(excess).sum::<f64>() + direct.cut <= quick.cut);
     }
 }

@@ -6,7 +6,7 @@
 //! A window built from ratios is scaled to sum to 1. That overstates every entry by the same
 //! factor, and `cut` is charged on top, so no mass is lost.
 
-use super::{UNIT, convolve, fft, sum, trim_ends, up};
+use super::{Strict, UNIT, convolve, defined, fft, sum, trim_ends, up};
 
 #[derive(Debug, Clone)]
 pub struct Window {
@@ -31,7 +31,7 @@ impl Window {
             let (mut term, mut total, mut distance) = (1.0, 1.0, 0.0);
             loop {
                 let factor = step(distance);
-                term *= factor;
+                term = defined(term * factor);
                 if term <= 0.5 * tail * total * (1.0 - factor) {
                     cut += term / (1.0 - factor);
                     return;
@@ -43,14 +43,14 @@ impl Window {
         let mut mass = Vec::with_capacity(64);
         walk(&mut mass, &|distance| {
             let (above, below) = ratio(mode as f64 - distance - 1.0);
-            if below > 0.0 { below / above } else { 0.0 }
+            if defined(below) > 0.0 { below / above } else { 0.0 }
         });
         let first = mode - mass.len() as i64;
         mass.reverse();
         mass.push(1.0);
         walk(&mut mass, &|distance| {
             let (above, below) = ratio(mode as f64 + distance);
-            above.max(0.0) / below
+            above.strict_max(0.0) / below
         });
         // Doubling covers the rounding of the series; the last term covers underflow.
         let cut = 2.0 * cut / sum(&mass) + f64::MIN_POSITIVE;
@@ -59,7 +59,7 @@ impl Window {
 
     /// From entries that are proportional to the law, within 8 roundings for each step.
     pub fn scaled(first: i64, mut mass: Vec<f64>, cut: f64) -> Self {
-        let scale = 1.0 / sum(&mass);
+        let scale = 1.0 / defined(sum(&mass));
         mass.iter_mut().for_each(|entry| *entry *= scale);
         Self { first, cut, error: (18 * mass.len()) as f64 * UNIT, mass }
     }

@@ -10,7 +10,7 @@ use crate::event::{Event, Kind};
 use crate::numeric::count::Count;
 use crate::numeric::tails::Ladder;
 use crate::numeric::window::Window;
-use crate::numeric::{one_minus_exp_neg, product_up, up};
+use crate::numeric::{Strict, defined, one_minus_exp_neg, product_up, up};
 use crate::params::{self, Relation};
 use crate::pld::combine::{Cases, Witnessed};
 use crate::pld::diluted::Diluted;
@@ -165,7 +165,7 @@ impl Planner<'_> {
         if drawn == 0 || plan.is_empty() {
             return Ok(Plan::default());
         }
-        let share = up(drawn as f64 / source as f64, 0.0).min(1.0);
+        let share = up(drawn as f64 / source as f64, 0.0).strict_min(1.0);
         let bound: Arc<dyn Mechanism> = match StandIn::within(event, view.relation) {
             StandIn::Shown => Arc::new(Cases::new(vec![(share, plan.mechanism())])),
             stand_in => Arc::new(Diluted {
@@ -201,7 +201,7 @@ impl Planner<'_> {
         let rungs = ladder.rungs.iter().map(|rung| (rung.weight, rung.value.1));
         let (mut own, mut others) = (Vec::new(), Vec::new());
         for (weight, copies) in rungs.chain([(ladder.uncovered, drawn)]) {
-            if weight > 0.0 && copies > 0 {
+            if defined(weight) > 0.0 && copies > 0 {
                 let chance = up(weight / given, 8.0);
                 own.push((chance, self.inner(event, View { group: copies, ..view })?.mechanism()));
                 let other = self.against_stand_ins(event, view, (stand_in, copies))?;
@@ -213,7 +213,7 @@ impl Planner<'_> {
             return self.attacked(neighbours, whole);
         }
         let bound = Diluted {
-            share: up(present, 8.0).min(1.0),
+            share: up(present, 8.0).strict_min(1.0),
             neighbours,
             stand_in: (!others.is_empty()).then(|| Arc::new(Cases::new(others)) as _),
             method: "sampling with replacement",

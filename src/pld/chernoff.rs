@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Query;
 use super::discrete::{Moments, Pld};
-use crate::numeric::{UNIT, minimise, up};
+use crate::numeric::{Strict, UNIT, defined, minimise, up};
 
 /// `ln t` stays within this.
 const LN_TILTS: (f64, f64) = (-60.0, 60.0);
@@ -19,6 +19,10 @@ pub fn ln_constant(tilt: f64) -> f64 {
 /// The bound at one tilt: an epsilon, or the logarithm of a delta.
 pub fn bound_at(query: Query, tilt: f64, cumulant: f64) -> f64 {
     let total = |terms: [f64; 3]| {
+        // A term that overflowed leaves no bound at this tilt.
+        if terms.iter().any(|&term| defined(term).is_infinite()) {
+            return f64::INFINITY;
+        }
         terms.iter().sum::<f64>() + 8.0 * UNIT * terms.iter().map(|term| term.abs()).sum::<f64>()
     };
     match query {
@@ -31,10 +35,7 @@ pub fn bound_at(query: Query, tilt: f64, cumulant: f64) -> f64 {
 
 /// The best bound over all tilts: an epsilon, or a delta.
 pub fn best_bound(query: Query, cumulant: impl Fn(f64) -> f64) -> f64 {
-    let bound = |ln_tilt: f64| {
-        let value = bound_at(query, ln_tilt.exp(), cumulant(ln_tilt.exp()));
-        if value.is_nan() { f64::INFINITY } else { value }
-    };
+    let bound = |ln_tilt: f64| defined(bound_at(query, ln_tilt.exp(), cumulant(ln_tilt.exp())));
     // A cumulant that is capped by a pure epsilon can have two basins, so scan before refining.
     let scan = (-10..=16).map(f64::from).map(|ln_tilt| (bound(ln_tilt), ln_tilt));
     let (scanned, at) = scan.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the scan is not empty");
@@ -42,10 +43,11 @@ pub fn best_bound(query: Query, cumulant: impl Fn(f64) -> f64) -> f64 {
         if at > -10.0 { at - 1.0 } else { LN_TILTS.0 },
         if at < 16.0 { at + 1.0 } else { LN_TILTS.1 },
     );
-    let best = minimise(low, high, if high - low > 2.0 { 24 } else { 14 }, bound).0.min(scanned);
+    let best =
+        minimise(low, high, if high - low > 2.0 { 24 } else { 14 }, bound).0.strict_min(scanned);
     match query {
-        Query::EpsilonAt { .. } => best.max(0.0),
-        Query::DeltaAt { .. } => (up(best.exp(), 2.0) + f64::MIN_POSITIVE).min(1.0),
+        Query::EpsilonAt { .. } => best.strict_max(0.0),
+        Query::DeltaAt { .. } => (up(best.exp(), 2.0) + f64::MIN_POSITIVE).strict_min(1.0),
     }
 }
 
@@ -109,7 +111,7 @@ impl Aim {
                 };
             }
             let newton = ln_tilt - (excess / (tilt * curvature)).clamp(-stride, stride);
-            let margin = 0.1 * (high - low).min(0.01);
+            let margin = 0.1 * (high - low).strict_min(0.01);
             let inside = newton > low + margin && newton < high - margin && stride < 1e4;
             ln_tilt = if inside { newton } else { 0.5 * (low + high) };
             stride *= 1.6;

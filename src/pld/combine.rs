@@ -8,7 +8,7 @@ use super::cumulants::Cumulants;
 use super::envelope::raise;
 use super::{Ceiling, Cell, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 use crate::error::Result;
-use crate::numeric::{ln_add, one_minus_exp_neg, product_up, sum_up};
+use crate::numeric::{Strict, ln_add, one_minus_exp_neg, product_up, sum_up};
 
 /// A record meets only one of several mechanisms, and the adversary picks which. The pointwise
 /// maximum of the profiles dominates each (Zhu, Dong and Wang 2022).
@@ -33,7 +33,7 @@ impl Worst {
     }
 
     fn largest(&self, value: impl Fn(&dyn Mechanism) -> f64) -> f64 {
-        self.parts.iter().map(|part| value(&**part)).fold(0.0, f64::max)
+        self.parts.iter().map(|part| value(&**part)).fold(0.0, f64::strict_max)
     }
 }
 
@@ -53,7 +53,8 @@ impl Mechanism for Worst {
 
     fn ceiling(&self, direction: Direction) -> Ceiling {
         let each: Vec<Ceiling> = self.parts.iter().map(|part| part.ceiling(direction)).collect();
-        let largest = |value: fn(&Ceiling) -> f64| each.iter().map(value).fold(0.0, f64::max);
+        let largest =
+            |value: fn(&Ceiling) -> f64| each.iter().map(value).fold(0.0, f64::strict_max);
         Ceiling { loss: largest(|ceiling| ceiling.loss), delta: largest(|ceiling| ceiling.delta) }
     }
 
@@ -70,7 +71,7 @@ impl Mechanism for Worst {
     }
 
     fn cumulant(&self, direction: Direction, tilt: f64) -> f64 {
-        let tabulated = self.curves.iter().map(|curve| curve.at(tilt)).reduce(f64::max);
+        let tabulated = self.curves.iter().map(|curve| curve.at(tilt)).reduce(f64::strict_max);
         tabulated.unwrap_or_else(|| self.largest(|part| part.cumulant(direction, tilt)))
     }
 
@@ -223,7 +224,9 @@ impl Mechanism for Cases {
                     .map(|&loss| if loss < ceiling.loss { 1.0 } else { ceiling.delta })
                     .collect());
             }
-            Ok(mechanism.profile(&Request { tail: (tail / chance).min(1e-3), ..*request })?.deltas)
+            Ok(mechanism
+                .profile(&Request { tail: (tail / chance).strict_min(1e-3), ..*request })?
+                .deltas)
         };
         let each: Vec<Vec<f64>> = self.cases.par_iter().map(case).collect::<Result<_>>()?;
         let total = |index: usize| {
@@ -244,8 +247,8 @@ impl Mechanism for Cases {
         self.cases.iter().fold(Ceiling::pure(0.0), |total, (chance, mechanism)| {
             let Ceiling { loss, delta } = mechanism.ceiling(direction);
             Ceiling {
-                loss: total.loss.max(loss),
-                delta: sum_up(total.delta, product_up(*chance, delta)).min(1.0),
+                loss: total.loss.strict_max(loss),
+                delta: sum_up(total.delta, product_up(*chance, delta)).strict_min(1.0),
             }
         })
     }
@@ -261,8 +264,10 @@ impl Mechanism for Cases {
     fn reach(&self, direction: Direction, tail: f64) -> f64 {
         let share = tail / self.cases.len() as f64;
         self.likely(tail)
-            .map(|(chance, mechanism)| mechanism.reach(direction, (share / chance).min(1e-3)))
-            .fold(0.0, f64::max)
+            .map(|(chance, mechanism)| {
+                mechanism.reach(direction, (share / chance).strict_min(1e-3))
+            })
+            .fold(0.0, f64::strict_max)
     }
 
     fn cumulant(&self, direction: Direction, tilt: f64) -> f64 {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use super::law::{Law, Rounding, Span};
 use crate::error::Result;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 
 /// The longest lattices that the FFT and the direct sum are given.
 const LONGEST_FFT: usize = 1 << 21;
@@ -43,7 +44,7 @@ pub struct Partial<const N: usize> {
 fn on_step<const N: usize>(laws: &Laws<N>, step: f64) -> Cow<'_, Laws<N>> {
     let mut laws = Cow::Borrowed(laws);
     while laws[0].step < step {
-        let factor = (step / laws[0].step).min((1u64 << 40) as f64) as i64;
+        let factor = (step / laws[0].step).strict_min((1u64 << 40) as f64) as i64;
         laws = Cow::Owned(laws.each_ref().map(|law| law.coarsened(factor)));
     }
     laws
@@ -69,13 +70,15 @@ impl Composer<'_> {
     ) -> Result<Laws<N>> {
         self.cancel.check()?;
         let width = |laws: &Laws<N>| {
-            laws.iter().map(|law| law.step * (law.mass.len() - 1) as f64).fold(0.0, f64::max)
+            laws.iter().map(|law| law.step * (law.mass.len() - 1) as f64).fold(0.0, f64::strict_max)
         };
         let width = width(a) + width(b);
         let most = if self.exact { LONGEST_EXACT } else { LONGEST_FFT / 2 };
-        let limit =
-            wanted.min(self.coarsest).min(2.0 * width / SHORT as f64).max(width / most as f64);
-        let step = doubled_within(a[0].step.max(b[0].step), limit);
+        let limit = wanted
+            .strict_min(self.coarsest)
+            .strict_min(2.0 * width / SHORT as f64)
+            .strict_max(width / most as f64);
+        let step = doubled_within(a[0].step.strict_max(b[0].step), limit);
         let (a, b) = (on_step(a, step), on_step(b, step));
         Ok(std::array::from_fn(|index| a[index].plus(&b[index], cut, self.exact)))
     }
@@ -93,23 +96,23 @@ impl Composer<'_> {
         }
         let spans = laws.each_ref().map(|law| law.window(count, self.cut));
         let needed = longest(&spans);
-        let deviation = laws[0].spread().1.max(1e-3);
+        let deviation = laws[0].spread().1.strict_max(1e-3);
         let batch = (len.max(SHORT / 2) as f64 / (16.0 * deviation)).powi(2).clamp(100.0, 1e8);
-        let mut batch = batch.min((count / 4) as f64) as u64;
+        let mut batch = batch.strict_min((count / 4) as f64) as u64;
         // A batch that divides the count saves composing a remainder.
         batch = (batch / 2 + 1..=batch)
             .rev()
             .take(4000)
             .find(|&size| count.is_multiple_of(size))
             .unwrap_or(batch);
-        let mut growth = 0.4 * (self.grain * deviation).min(1.0) * (batch as f64).sqrt();
+        let mut growth = 0.4 * (self.grain * deviation).strict_min(1.0) * (batch as f64).sqrt();
         // On a step above 1 a loss is simply rounded, and that error adds up linearly.
         if step > 1.0 && laws[0].kind.rounding != Rounding::Linear {
-            growth = growth.max(0.15 * batch as f64);
+            growth = growth.strict_max(0.15 * batch as f64);
         }
-        let mut next_step = doubled_within(step, (step * growth).min(self.coarsest));
+        let mut next_step = doubled_within(step, (step * growth).strict_min(self.coarsest));
         if needed > LONGEST_FFT {
-            (batch, next_step) = (batch.max(1), next_step.max(2.0 * step));
+            (batch, next_step) = (batch.max(1), next_step.strict_max(2.0 * step));
         } else if needed <= (4 * len).max(2 * SHORT) || next_step == step {
             return Ok(std::array::from_fn(|index| {
                 laws[index].power(count, spans[index], self.cut, 1)

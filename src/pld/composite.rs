@@ -13,7 +13,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{down, ln_add, up};
+use crate::numeric::{Strict, down, ln_add, up};
 
 /// Readings under several tilts, for each direction that differs.
 type Curve = Vec<Vec<[Reading; 2]>>;
@@ -40,7 +40,7 @@ impl Composite {
 
     fn curve(&self, request: &Request) -> Result<Arc<Curve>> {
         let deepest = Self::exponents().find(|&exponent| {
-            0.1f64.powi(exponent as i32 + 3) <= request.tail.max(1e5 * SMALLEST_TAIL)
+            0.1f64.powi(exponent as i32 + 3) <= request.tail.strict_max(1e5 * SMALLEST_TAIL)
         });
         let key = (request.accuracy.to_bits(), deepest.unwrap_or(0));
         let curves = || self.curves.lock().unwrap_or_else(PoisonError::into_inner);
@@ -59,7 +59,7 @@ impl Composite {
 
     fn readings(&self, level: f64, accuracy: f64, cancel: &Cancel) -> Result<Vec<[Reading; 2]>> {
         let floor = Ceiling::of(&self.terms).delta;
-        let spare = (level * (1.0 - floor)).max(1e-12 * floor);
+        let spare = (level * (1.0 - floor)).strict_max(1e-12 * floor);
         let query = Query::EpsilonAt { delta: floor + spare };
         let mut setup =
             Setup::survey(&self.terms, spare, Settings::with_accuracy(accuracy), cancel)?;
@@ -94,7 +94,11 @@ impl Mechanism for Composite {
                     self.cumulant(request.direction, tilt)
                 })
             });
-            if loss >= ceiling.loss { ceiling.delta } else { each.chain(renyi).fold(1.0, f64::min) }
+            if loss >= ceiling.loss {
+                ceiling.delta
+            } else {
+                each.chain(renyi).fold(1.0, f64::strict_min)
+            }
         };
         Ok(Profile {
             deltas: request.losses.iter().map(delta).collect(),
@@ -117,7 +121,8 @@ impl Mechanism for Composite {
     fn reach(&self, direction: Direction, tail: f64) -> f64 {
         let runs: f64 = self.terms.iter().map(|term| term.count as f64).sum();
         let each = self.terms.iter().map(|term| {
-            term.count as f64 * term.mechanism.reach(direction, (tail / runs).max(SMALLEST_TAIL))
+            term.count as f64
+                * term.mechanism.reach(direction, (tail / runs).strict_max(SMALLEST_TAIL))
         });
         up(each.sum(), self.terms.len() as f64)
     }
@@ -175,10 +180,11 @@ impl Mechanism for Composite {
 /// Unites cells of similar loss. Those that are rare under both datasets are left out.
 fn binned(mut cells: Vec<Cell>) -> Vec<Cell> {
     const BINS: f64 = 150.0;
-    cells.retain(|cell| cell.ln_p.max(cell.ln_q) > -75.0);
+    cells.retain(|cell| cell.ln_p.strict_max(cell.ln_q) > -75.0);
     let losses = cells.iter().map(|cell| cell.loss()).filter(|loss| loss.is_finite());
-    let width = (losses.clone().fold(f64::MIN, f64::max) - losses.fold(f64::MAX, f64::min))
-        .max(1e-300)
+    let width = (losses.clone().fold(f64::MIN, f64::strict_max)
+        - losses.fold(f64::MAX, f64::strict_min))
+    .strict_max(1e-300)
         / BINS;
     let mut bins = BTreeMap::<i64, Cell>::new();
     for cell in cells {
@@ -186,7 +192,7 @@ fn binned(mut cells: Vec<Cell>) -> Vec<Cell> {
             *bin = Cell::from_logs(
                 ln_add(bin.ln_p, cell.ln_p),
                 ln_add(bin.ln_q, cell.ln_q),
-                bin.slop.max(cell.slop),
+                bin.slop.strict_max(cell.slop),
             )
         };
         bins.entry((cell.loss() / width).round() as i64).and_modify(unite).or_insert(cell);

@@ -11,7 +11,7 @@ use super::setup::Discretised;
 use super::{Direction, Mechanism, Request, SMALLEST_TAIL, Term};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{ln_add, up};
+use crate::numeric::{Strict, ln_add, up};
 
 const TILTS: usize = 880;
 const LOWEST_TILT: f64 = 1e-4;
@@ -26,7 +26,7 @@ pub fn geometric_losses(
     cancel: &Cancel,
 ) -> Result<([Pld; 2], f64)> {
     let survey = Discretised::survey(mechanism, tail, cancel)?;
-    let (reach, ratio) = (survey.reach.max(1e-280), 0.25 * accuracy.sqrt());
+    let (reach, ratio) = (survey.reach.strict_max(1e-280), 0.25 * accuracy.sqrt());
     let nearest = (0.05 * survey.distance).clamp(1e-14 * reach, 0.05 * reach);
     let mut losses: Vec<f64> =
         std::iter::successors(Some(reach), |loss| Some(loss * (1.0 - ratio)))
@@ -66,7 +66,7 @@ impl Cumulants {
                 totals[direction as usize].iter_mut().zip(curve.0).for_each(add);
             }
         }
-        Ok(Self(totals[0].iter().zip(&totals[1]).map(|(a, b)| a.max(*b)).collect()))
+        Ok(Self(totals[0].iter().zip(&totals[1]).map(|(a, b)| a.strict_max(*b)).collect()))
     }
 
     fn of_one(mechanism: &dyn Mechanism, direction: Direction, pld: &Pld, last: f64) -> Self {
@@ -78,19 +78,21 @@ impl Cumulants {
                 (tilt * (tilt + 1.0) / extra).ln() + rough.at(tilt + extra) - extra * last
             };
             let extras = (0..14).map(|power| 0.02 * (tilt + 1.0) * f64::from(power).exp2());
-            let mut rest =
-                ln_add(held_until(last), extras.map(past_last).fold(f64::INFINITY, f64::min));
+            let mut rest = ln_add(
+                held_until(last),
+                extras.map(past_last).fold(f64::INFINITY, f64::strict_min),
+            );
             if ceiling.delta == 0.0 && ceiling.loss.is_finite() {
-                rest = rest.min(held_until(ceiling.loss.max(last)));
+                rest = rest.strict_min(held_until(ceiling.loss.strict_max(last)));
             }
             // Doubling the rest covers its rounding.
             let total = ln_add(pld.cumulant(tilt), up(rest, 1e3) + 1.0);
-            (up(total, 4.0) + f64::EPSILON).min(rough.at(tilt)).max(0.0)
+            (up(total, 4.0) + f64::EPSILON).strict_min(rough.at(tilt)).strict_max(0.0)
         })
     }
 
     pub fn at(&self, tilt: f64) -> f64 {
-        let guess = ((tilt / LOWEST_TILT).ln() / TILT_RATIO.ln()).ceil().max(0.0) as usize;
+        let guess = ((tilt / LOWEST_TILT).ln() / TILT_RATIO.ln()).ceil().strict_max(0.0) as usize;
         let Some(above) = (guess.saturating_sub(1)..TILTS).find(|&index| Self::tilt(index) >= tilt)
         else {
             return f64::INFINITY;
@@ -98,7 +100,7 @@ impl Cumulants {
         let (low, at_low) =
             above.checked_sub(1).map_or((0.0, 0.0), |below| (Self::tilt(below), self.0[below]));
         let share = (tilt - low) / (Self::tilt(above) - low);
-        if at_low.max(self.0[above]).is_infinite() {
+        if at_low.strict_max(self.0[above]).is_infinite() {
             f64::INFINITY
         } else {
             up((1.0 - share) * at_low + share * self.0[above], 8.0)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::envelope::raise;
 use super::{Ceiling, Direction, Mechanism, Profile, Request};
 use crate::error::Result;
-use crate::numeric::{down, inner_loss, outer_loss, product_up, up};
+use crate::numeric::{Strict, down, inner_loss, outer_loss, product_up, up};
 
 pub struct Diluted {
     /// At least the chance `s` that the record is used. It must be positive.
@@ -36,7 +36,7 @@ impl Diluted {
         let parts = std::iter::once(&self.neighbours).chain(&self.stand_in);
         parts
             .flat_map(|part| Direction::BOTH.map(|direction| value(&**part, direction)))
-            .fold(0.0, f64::max)
+            .fold(0.0, f64::strict_max)
     }
 
     fn outer(&self, loss: f64) -> f64 {
@@ -48,8 +48,11 @@ impl Mechanism for Diluted {
     fn profile(&self, request: &Request) -> Result<Profile> {
         let losses: Vec<f64> =
             request.losses.iter().map(|&loss| inner_loss(loss, self.share)).collect();
-        let inner =
-            Request { losses: &losses, tail: (request.tail / self.share).min(1e-3), ..*request };
+        let inner = Request {
+            losses: &losses,
+            tail: (request.tail / self.share).strict_min(1e-3),
+            ..*request
+        };
         let mut deltas = either_direction(&*self.neighbours, &inner)?;
         if let Some(stand_in) = &self.stand_in {
             let each = deltas
@@ -59,14 +62,18 @@ impl Mechanism for Diluted {
             for ((delta, other), (inner, outer)) in each {
                 // The inner loss was rounded down, so this share is known only within a range.
                 let other_share = |slack: f64| -(outer - inner * (1.0 + slack)).exp_m1();
-                let shares = [down(other_share(0.0), 4.0), up(other_share(1e-14), 4.0).min(1.0)];
+                let shares =
+                    [down(other_share(0.0), 4.0), up(other_share(1e-14), 4.0).strict_min(1.0)];
                 let mixed = shares.map(|share| (1.0 - share) * *delta + share * other);
-                *delta = mixed[0].max(mixed[1]);
+                *delta = mixed[0].strict_max(mixed[1]);
             }
             // Telling the adversary whether the record was used needs no stand-in.
             let shown =
                 either_direction(&*self.neighbours, &Request { losses: request.losses, ..inner })?;
-            deltas.iter_mut().zip(shown).for_each(|(delta, shown)| *delta = delta.min(shown));
+            deltas
+                .iter_mut()
+                .zip(shown)
+                .for_each(|(delta, shown)| *delta = delta.strict_min(shown));
         }
         deltas.iter_mut().for_each(|delta| *delta = up(product_up(*delta, self.share), 8.0));
         Ok(Profile { deltas, method: self.method })
@@ -87,7 +94,9 @@ impl Mechanism for Diluted {
 
     fn reach(&self, _: Direction, tail: f64) -> f64 {
         self.outer(
-            self.largest(|part, direction| part.reach(direction, (tail / self.share).min(1e-3))),
+            self.largest(|part, direction| {
+                part.reach(direction, (tail / self.share).strict_min(1e-3))
+            }),
         )
     }
 

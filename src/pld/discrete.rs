@@ -6,7 +6,7 @@
 //! losses come from the reverse direction. Slopes are rounded up and then taken as exact, so the
 //! total mass is 1 within a few roundings, however many nodes there are.
 
-use crate::numeric::{UNIT, one_minus_exp_neg, up};
+use crate::numeric::{Strict, UNIT, defined, one_minus_exp_neg, up};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Atom {
@@ -34,7 +34,7 @@ impl Pld {
     /// Both directions, from bounds at the same `losses`: at least two, starting at 0.
     pub fn from_profiles(losses: &[f64], forward: &[f64], reverse: &[f64]) -> [Self; 2] {
         // Both directions bound the same total variation distance.
-        let mut distance = forward[0].min(reverse[0]).min(1.0);
+        let mut distance = forward[0].strict_min(reverse[0]).strict_min(1.0);
         let mut hulls = [forward, reverse].map(|deltas| Hull::new(losses, deltas, distance));
         // A loose bound at 0 makes the two-sided curve concave there; a chord across is valid.
         for _ in 0..losses.len().min(100) {
@@ -56,7 +56,7 @@ impl Pld {
         for atom in &self.atoms {
             let offset = atom.loss - peak.loss;
             let relative = atom.ln_mass - peak.ln_mass + tilt * offset;
-            if relative > -80.0 {
+            if defined(relative) > -80.0 {
                 let weight = relative.exp();
                 (total, first) = (total + weight, first + weight * offset);
                 second += weight * offset * offset;
@@ -66,7 +66,7 @@ impl Pld {
         Moments {
             cumulant: exponent(peak) + total.ln(),
             mean: peak.loss + shift,
-            variance: (second / total - shift * shift).max(0.0),
+            variance: (second / total - shift * shift).strict_max(0.0),
         }
     }
 
@@ -98,7 +98,7 @@ impl Hull {
         let mut corners: Vec<Corner> = Vec::with_capacity(losses.len());
         let mut delta = distance;
         for (&loss, &bound) in losses.iter().zip(deltas).skip(1) {
-            delta = delta.min(bound);
+            delta = delta.strict_min(bound);
             loop {
                 let (from, above) = corners.last().map_or((0.0, distance), |c| (c.loss, c.delta));
                 let steepness = (above - delta) / one_minus_exp_neg(loss - from);
@@ -139,7 +139,7 @@ impl Hull {
     fn join(&self, reverse: &Self) -> Pld {
         let (right, left) = (&self.0[0], &reverse.0[0]);
         let elsewhere = right.delta + right.steepness + left.steepness * (-left.loss).exp();
-        let at_zero = (1.0 - elsewhere).max(0.0) + 16.0 * UNIT;
+        let at_zero = (1.0 - elsewhere).strict_max(0.0) + 16.0 * UNIT;
         let negative = reverse.masses(6.0).rev().map(|(loss, ln)| (-loss, up(ln - loss, 1.0)));
         let atoms = negative.chain([(0.0, at_zero.ln())]).chain(self.masses(24.0));
         Pld {
@@ -156,7 +156,7 @@ mod tests {
     use super::*;
 
     fn hockey_stick(p: &[f64], q: &[f64], epsilon: f64) -> f64 {
-        p.iter().zip(q).map(|(p, q)| (p - epsilon.exp() * q).max(0.0)).sum()
+        p.iter().zip(q).map(|(p, q)| (p - epsilon.exp() * q).strict_max(0.0)).sum()
     }
 
     fn law() -> impl Strategy<Value = Vec<f64>> {
@@ -180,7 +180,7 @@ mod tests {
             let plds = Pld::from_profiles(&losses, &bounds(&p, &q), &bounds(&q, &p));
             for (pld, (p, q)) in plds.iter().zip([(&p, &q), (&q, &p)]) {
                 let delta = |epsilon: f64| {
-                    let part = |a: &Atom| a.ln_mass.exp() * one_minus_exp_neg(a.loss - epsilon).max(0.0);
+                    let part = |a: &Atom| a.ln_mass.exp() * one_minus_exp_neg(a.loss - epsilon).strict_max(0.0);
                     pld.infinite + pld.atoms.iter().map(part).sum::<f64>()
                 };
                 for epsilon in (-60..60).map(|index| f64::from(index) * 0.077) {

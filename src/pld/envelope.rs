@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::Request;
 use crate::error::Result;
+use crate::numeric::{Strict, check_defined};
 
 /// A set of worlds.
 pub trait Region: Sized + Send + Sync {
@@ -146,12 +147,13 @@ impl<'a> Search<'a> {
     fn step<R: Region>(&self, region: &R, state: &mut State) -> Result<Option<Vec<R>>> {
         self.request.cancel.check()?;
         if self.budget.is_finite() {
-            let work = region.work().min(1e15) as u64 + 3 * self.ceiling.len() as u64;
+            let work = region.work().strict_min(1e15) as u64 + 3 * self.ceiling.len() as u64;
             if (self.spent.fetch_add(work, Ordering::Relaxed) + work) as f64 > self.budget {
                 return Ok(None);
             }
         }
         region.profile(&mut state.scratch);
+        check_defined(&state.scratch);
         state
             .scratch
             .iter_mut()
@@ -178,10 +180,11 @@ pub fn tolerate(request: &Request, accuracy: f64, deltas: &[f64], limit: &mut [f
     let mut allowance = deltas[0];
     for index in 0..deltas.len() {
         if let Some(next) = deltas.get(index + 1) {
-            let slope = (deltas[index] - next).max(0.0) / (losses[index + 1] - losses[index]);
+            let slope =
+                (deltas[index] - next).strict_max(0.0) / (losses[index + 1] - losses[index]);
             allowance = slope * (losses[index] + width);
         } else {
-            allowance = allowance.min(50.0 * deltas[index]);
+            allowance = allowance.strict_min(50.0 * deltas[index]);
         }
         limit[index] = deltas[index] * (1.0 + 1e-9) + accuracy * allowance + 0.25 * request.tail;
     }
@@ -192,6 +195,7 @@ fn at_most(values: &[f64], limits: &[f64]) -> bool {
 }
 
 pub fn raise(bound: &mut [f64], other: &[f64]) {
+    check_defined(other);
     bound
         .iter_mut()
         .zip(other)

@@ -5,6 +5,7 @@ use super::setup::Discretised;
 use super::{Direction, Mechanism, Request};
 use crate::error::Result;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 use crate::params::refuse;
 
 /// The probability that is moved to infinite loss.
@@ -35,7 +36,7 @@ pub fn on_lattice(
     }
     // Bounds hold at any larger loss, so the nodes are rounded down.
     let losses: Vec<f64> = (0..=(reach / step) as u32 + 1)
-        .map(|index| (f64::from(index) * step).next_down().max(0.0))
+        .map(|index| (f64::from(index) * step).next_down().strict_max(0.0))
         .collect();
     let whole = Discretised::new(
         mechanism,

@@ -7,6 +7,7 @@
 use super::chernoff::Aim;
 use super::compose::Composer;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 
 /// The most lattice points between loss 0 and either end of one step's law.
 pub const MOST_POINTS: f64 = (1 << 21) as f64;
@@ -51,11 +52,11 @@ pub fn short_float(value: f64) -> f64 {
 impl Grid {
     pub fn choose(extents: &[Extent], aim: &Aim, accuracy: f64) -> Self {
         let squares =
-            extents.iter().map(|e| e.count as f64 * (2.5 * e.distance).min(e.reach).powi(2));
-        let bulk = squares.sum::<f64>().sqrt().max(1e-290);
+            extents.iter().map(|e| e.count as f64 * (2.5 * e.distance).strict_min(e.reach).powi(2));
+        let bulk = squares.sum::<f64>().sqrt().strict_max(1e-290);
         // An epsilon far inside the bulk of the loss gets an absolute accuracy instead.
-        let variance = 0.6 * accuracy * aim.epsilon.max(0.01 * bulk) / (aim.tilt + 1.0);
-        let coarsest = 0.4 * accuracy * aim.epsilon.max(0.2 * bulk);
+        let variance = 0.6 * accuracy * aim.epsilon.strict_max(0.01 * bulk) / (aim.tilt + 1.0);
+        let coarsest = 0.4 * accuracy * aim.epsilon.strict_max(0.2 * bulk);
         let total_variance: f64 = aim.variances.iter().sum();
         let even = 1.0 / extents.len() as f64;
         let share =
@@ -65,12 +66,13 @@ impl Grid {
             .map(|(extent, share)| {
                 let per_run = share / extent.count as f64;
                 // Rare, far-apart atoms stay apart in the sum, where smearing one costs to first order.
-                let lumpy = (aim.tilt * extent.jump).min(1.0) * (extent.count as f64).sqrt() / 8.0;
+                let lumpy =
+                    (aim.tilt * extent.jump).strict_min(1.0) * (extent.count as f64).sqrt() / 8.0;
                 let second_order =
-                    (6.0 * variance * per_run).sqrt().min(coarsest / lumpy.clamp(1.0, 30.0));
+                    (6.0 * variance * per_run).sqrt().strict_min(coarsest / lumpy.clamp(1.0, 30.0));
                 let finest = (extent.reach / MOST_POINTS * 2.0)
-                    .max(coarsest / accuracy / LARGEST_INDEX * 8.0);
-                second_order.max(coarsest * per_run).max(finest)
+                    .strict_max(coarsest / accuracy / LARGEST_INDEX * 8.0);
+                second_order.strict_max(coarsest * per_run).strict_max(finest)
             })
             .collect();
         // The leading term's largest loss is often its only atom, so it goes on the lattice.
@@ -81,7 +83,7 @@ impl Grid {
             short_float(if reach > 1e-3 * step { reach / (reach / step).ceil() } else { step });
         let steps =
             wanted.iter().map(|step| base * (1.1 * step / base).log2().floor().exp2()).collect();
-        let far = (1.5 * aim.epsilon).max(3.0 * bulk);
+        let far = (1.5 * aim.epsilon).strict_max(3.0 * bulk);
         Self { steps, shares, wanted, accuracy, tilt: aim.tilt, far, coarsest, variance }
     }
 
@@ -101,21 +103,25 @@ impl Grid {
     /// Lattice points from 0 to at least `reach`. Large losses tolerate wider gaps.
     pub fn nodes(&self, term: usize, reach: f64, smooth: bool) -> Vec<f64> {
         let (step, ratio) = (self.steps[term], self.accuracy.sqrt());
-        let widest =
-            (1.6 * ratio / (self.tilt + 1.0)).min(if smooth { f64::MAX } else { self.coarsest });
-        let last = (reach / step).ceil().max(1.0);
+        let widest = (1.6 * ratio / (self.tilt + 1.0)).strict_min(if smooth {
+            f64::MAX
+        } else {
+            self.coarsest
+        });
+        let last = (reach / step).ceil().strict_max(1.0);
         let next = |&index: &f64| {
             let loss = index * step;
-            let gap = (ratio * loss).min(widest).max(ratio * (loss - self.far));
+            let gap = (ratio * loss).strict_min(widest).strict_max(ratio * (loss - self.far));
             let limit = if index < last - 1.0 { last - 1.0 } else { last };
-            (index < last).then(|| (index + (gap / step).floor().max(1.0)).min(limit))
+            (index < last).then(|| (index + (gap / step).floor().strict_max(1.0)).strict_min(limit))
         };
         std::iter::successors(Some(0.0), next).map(|index| index * step).collect()
     }
 
     /// A term that adds little to the composed loss may be bounded more loosely.
     pub fn accuracy_for(&self, term: usize) -> f64 {
-        let relative_weight = (2.0 * self.shares[term] * self.shares.len() as f64 - 1.0).max(1e-9);
+        let relative_weight =
+            (2.0 * self.shares[term] * self.shares.len() as f64 - 1.0).strict_max(1e-9);
         self.accuracy * (0.7 + 0.3 / relative_weight).clamp(1.0, 16.0)
     }
 

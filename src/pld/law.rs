@@ -10,7 +10,8 @@
 //! to `slack`. The entries and the slack add up to 1, with the factor kept in `ln_scale`.
 
 use crate::numeric::{
-    Side, UNIT, convolve, down, fft, minimise, one_minus_exp_neg, sum, trim_ends, up,
+    Side, Strict, UNIT, check_defined, convolve, defined, down, fft, minimise, one_minus_exp_neg,
+    sum, trim_ends, up,
 };
 
 /// How mass moves to a coarser lattice.
@@ -48,12 +49,14 @@ pub struct Law {
 impl Law {
     /// From at least one `(index, ln mass)`, ascending, cutting a share `cut` off each end.
     pub fn from_atoms(kind: Kind, step: f64, atoms: &[(i64, f64)], cut: f64) -> Self {
-        let lift = |index: i64| kind.tilt * (index as f64 * step);
-        let peak = atoms.iter().map(|&(i, ln)| ln + lift(i)).fold(f64::MIN, f64::max);
-        let weight = |&(index, ln_mass): &(i64, f64)| {
-            let error = 4.0 * UNIT * (2.0 + ln_mass.abs() + lift(index).abs() + peak.abs());
-            kind.side.shift(ln_mass + lift(index) - peak, error.min(f64::MAX)).exp()
+        let exponent = |&(index, ln_mass): &(i64, f64)| {
+            let lift = kind.tilt * (index as f64 * step);
+            let error = 4.0 * UNIT * (2.0 + ln_mass.abs() + lift.abs());
+            kind.side.shift(ln_mass + lift, error.strict_min(f64::MAX))
         };
+        // The peak includes the error, which beside a huge loss would overflow a weight.
+        let peak = atoms.iter().map(exponent).fold(f64::MIN, f64::strict_max);
+        let weight = |atom| kind.side.pad(exponent(atom) - peak, 4.0 * UNIT).exp();
         let weights: Vec<f64> = atoms.iter().map(weight).collect();
         let (kept, taken) = trim_ends(&weights, cut);
         let first = atoms[kept.start].0;
@@ -81,7 +84,7 @@ impl Law {
         self.first += kept.start as i64;
         self.mass.truncate(kept.end);
         self.mass.drain(..kept.start);
-        let total = sum(&self.mass) + self.slack;
+        let total = defined(sum(&self.mass) + self.slack);
         let scale = 1.0 / total;
         self.mass.iter_mut().for_each(|entry| *entry *= scale);
         self.slack = up(self.slack * scale * (1.0 + 2.0 * error), 8.0);
@@ -92,8 +95,11 @@ impl Law {
 
     /// Moves noisy entries outward, to at least 0. Returns the mass that this may add.
     fn absorb(&self, values: &mut [f64], error: f64) -> f64 {
-        let shift = self.kind.side.shift(0.0, error);
-        values.iter_mut().for_each(|value| *value = (*value + shift).max(0.0));
+        check_defined(values);
+        let shift = defined(self.kind.side.shift(0.0, error));
+        values
+            .iter_mut()
+            .for_each(|value| *value = if *value > -shift { *value + shift } else { 0.0 });
         error * values.len() as f64
     }
 
@@ -115,7 +121,7 @@ impl Law {
             noise: self.noise + other.noise + noise,
             ..*self
         }
-        .settled(error, cut.max(noise))
+        .settled(error, cut.strict_max(noise))
     }
 
     /// The mean and the standard deviation of the tilted index, counted from `first`.
@@ -126,8 +132,8 @@ impl Law {
                 (total + entry, first + entry * index, second + entry * index * index);
             index += 1.0;
         }
-        let mean = first / total.max(1e-300);
-        (mean, (second / total.max(1e-300) - mean * mean).max(0.0).sqrt())
+        let mean = first / total.strict_max(1e-300);
+        (mean, (second / total.strict_max(1e-300) - mean * mean).strict_max(0.0).sqrt())
     }
 
     /// Offsets from `count * centre` that a sum of `count` draws passes, on each side, with tilted
@@ -138,14 +144,16 @@ impl Law {
         let reach = |end: f64, upward: bool| {
             let level = -cut.ln() + runs * UNIT * (len + 2000.0);
             // A steeper slope could underflow the polynomial.
-            let steepest = (600.0 / len).min(3.0 * (2.0 * level / runs).sqrt() / deviation).ln();
+            let steepest =
+                (600.0 / len).strict_min(3.0 * (2.0 * level / runs).sqrt() / deviation).ln();
             let bound = |ln_slope: f64| {
-                let ratio = (-ln_slope.exp()).exp().min(1.0f64.next_down());
+                let ratio = (-ln_slope.exp()).exp().strict_min(1.0f64.next_down());
                 let slope = -ratio.ln();
                 let generating = polynomial(&self.mass, ratio, upward) + 1e-300;
                 (runs * (generating.ln() + slope * end) + level) / slope
             };
-            (minimise(steepest - 6.0, steepest, 5, bound).0 + 1.0).ceil().min(runs * end) as i64
+            (minimise(steepest - 6.0, steepest, 5, bound).0 + 1.0).ceil().strict_min(runs * end)
+                as i64
         };
         let high = reach(len - 1.0 - centre, true);
         Span { centre: centre as i64, low: (-reach(centre, false)).min(high), high }
@@ -167,7 +175,7 @@ impl Law {
             first: count as i64 * (self.first + span.centre) + span.low,
             mass: values,
             ln_scale: runs * self.ln_scale,
-            slack: (runs * self.slack).min(1.0) * drift + 2.0 * cut,
+            slack: (runs * self.slack).strict_min(1.0) * drift + 2.0 * cut,
             noise: runs * self.noise + noise,
             ..*self
         }
@@ -198,7 +206,7 @@ impl Law {
         let offsets = (self.first..).take(self.mass.len().min(factor as usize));
         let table: Vec<[f64; 2]> =
             offsets.map(|index| ln_shares(index.rem_euclid(factor))).collect();
-        let peak = table.as_flattened().iter().copied().fold(f64::MIN, f64::max);
+        let peak = table.as_flattened().iter().copied().fold(f64::MIN, f64::strict_max);
         let table: Vec<[f64; 2]> =
             table.iter().map(|pair| pair.map(|ln| (ln - peak).exp())).collect();
         let mut offset = self.first.rem_euclid(factor);
@@ -214,10 +222,10 @@ impl Law {
         }
         // A statistic is rounded on every outcome, those in the slack too.
         let moved = if rounding == Rounding::Nearest { 0.5 * tilt * step } else { 0.0 };
-        let slack = up(self.slack * (moved - peak).min(650.0).exp(), 2000.0);
+        let slack = up(self.slack * (moved - peak).strict_min(650.0).exp(), 2000.0);
         let error =
-            UNIT * (2.0 * table.len() as f64 + 8.0 * (30.0 + tilt * step + step.min(800.0)));
-        let overflow = (moved - peak - 650.0).max(0.0);
+            UNIT * (2.0 * table.len() as f64 + 8.0 * (30.0 + tilt * step + step.strict_min(800.0)));
+        let overflow = (moved - peak - 650.0).strict_max(0.0);
         let ln_scale = match side {
             Side::Upper => up(self.ln_scale + peak + overflow, 2.0),
             // A slack too large to store leaves nothing of a lower bound.

@@ -12,7 +12,7 @@ use super::solve::{self, Composed, Solution};
 use super::{Ceiling, Direction, Query, Settings, Term};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::Side;
+use crate::numeric::{Side, Strict};
 
 /// A step that occurs `copies` times in the transcript.
 pub struct Group {
@@ -64,14 +64,16 @@ pub fn gains(
     let mut without = vec![Some(0.0f64); groups.len()];
     for &direction in composed.setup.directions() {
         let (all, each) = Walk::new(composed, groups, direction, delta).run()?;
-        total = total.max(all);
+        total = total.strict_max(all);
         for (worst, (value, trusted)) in without.iter_mut().zip(each) {
-            *worst = worst.filter(|&worst| trusted || value <= worst).map(|worst| worst.max(value));
+            *worst = worst
+                .filter(|&worst| trusted || value <= worst)
+                .map(|worst| worst.strict_max(value));
         }
     }
     // Where another bound beat the composed law, differences within that law say little.
     let faithful = (total - whole.value).abs() <= 2.0 * settings.accuracy * total;
-    let gain = |rest: f64| (total - rest).max(0.0);
+    let gain = |rest: f64| (total - rest).strict_max(0.0);
     Ok(without
         .iter()
         .map(|rest| rest.filter(|&rest| faithful && rest >= 0.7 * total).map(gain))

@@ -18,7 +18,7 @@ use super::solve::Solution;
 use super::{Cell, Direction, Goal, Query, SMALLEST_TAIL, Term, Witness, WitnessRequest};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{Side, UNIT, down, ln_add, up};
+use crate::numeric::{Side, Strict, UNIT, defined, down, ln_add, up};
 
 pub struct Leak {
     pub epsilon: f64,
@@ -40,7 +40,7 @@ fn certain_atoms(cells: &[Cell]) -> Vec<Atom> {
     let atom =
         |cell: &Cell| Atom { loss: cell.loss() - 2.0 * cell.slop, ln_mass: cell.ln_p - cell.slop };
     let mut atoms: Vec<Atom> =
-        cells.iter().map(atom).filter(|atom| atom.ln_mass > -700.0).collect();
+        cells.iter().map(atom).filter(|atom| defined(atom.ln_mass) > -700.0).collect();
     atoms.sort_by(|a, b| a.loss.total_cmp(&b.loss));
     atoms
 }
@@ -70,7 +70,7 @@ fn epsilon_alone(atoms: &[Atom], delta: f64) -> f64 {
         if ln_q.is_finite() {
             ln_q += 4.0 * UNIT * (1.0 + ln_q.abs());
         }
-        best = best.max(proved(p, ln_q, delta));
+        best = best.strict_max(proved(p, ln_q, delta));
     }
     best
 }
@@ -84,12 +84,12 @@ impl Goal {
     pub fn score(self, cells: &[Cell]) -> f64 {
         match self {
             Self::Alone { delta, .. } => epsilon_alone(&certain_atoms(cells), delta),
-            Self::Pure => cells.iter().map(|cell| cell.loss()).fold(0.0, f64::max),
+            Self::Pure => cells.iter().map(|cell| cell.loss()).fold(0.0, f64::strict_max),
             Self::Composed { tilt } => {
                 let reachable = cells.iter().filter(|cell| cell.ln_p > -700.0);
                 let exponents: Vec<f64> =
-                    reachable.map(|c| c.ln_p + tilt * c.loss().min(LARGEST_LOSS)).collect();
-                let peak = exponents.iter().copied().fold(f64::MIN, f64::max);
+                    reachable.map(|c| c.ln_p + tilt * c.loss().strict_min(LARGEST_LOSS)).collect();
+                let peak = exponents.iter().copied().fold(f64::MIN, f64::strict_max);
                 peak + exponents.iter().map(|exponent| (exponent - peak).exp()).sum::<f64>().ln()
             }
         }
@@ -129,9 +129,11 @@ fn leak_along(
         Some(tilt) if runs > 1.0 => Goal::Composed { tilt },
         _ => Goal::Alone { delta, epsilon: upper.value },
     };
-    let tail = (tail_share(accuracy) * delta / runs).max(SMALLEST_TAIL);
     // At delta 0 only the largest loss counts, and no cell needs to be accurate.
-    let tail = if delta > 0.0 { tail } else { 1e-6 };
+    let tail = match goal {
+        Goal::Pure => 1e-6,
+        _ => (tail_share(accuracy) * delta / runs).strict_max(SMALLEST_TAIL),
+    };
     let request = WitnessRequest { goal, direction, has_special, tail, user, cancel };
     let witnesses: Vec<Option<Witness>> =
         terms.par_iter().map(|term| term.mechanism.witness(&request)).collect::<Result<_>>()?;
@@ -145,23 +147,26 @@ fn leak_along(
         0.0
     } else if delta == 0.0 {
         down(
-            real().map(|(witness, count)| witness.largest_loss.max(0.0) * count as f64).sum(),
+            real()
+                .map(|(witness, count)| witness.largest_loss.strict_max(0.0) * count as f64)
+                .sum(),
             2.0 * terms.len() as f64,
         )
     } else {
         let parts: Vec<_> =
             real().map(|(witness, count)| (certain_atoms(&witness.cells), count)).collect();
         // The test may also look at one run alone.
-        let alone = parts.iter().map(|(atoms, _)| epsilon_alone(atoms, delta)).fold(0.0, f64::max);
+        let alone =
+            parts.iter().map(|(atoms, _)| epsilon_alone(atoms, delta)).fold(0.0, f64::strict_max);
         let tilt = if let Goal::Composed { tilt } = goal { tilt } else { 1.0 };
         if runs > 1.0 {
-            alone.max(epsilon_composed(parts, delta, (tilt, upper.value), accuracy, cancel)?)
+            alone.strict_max(epsilon_composed(parts, delta, (tilt, upper.value), accuracy, cancel)?)
         } else {
             alone
         }
     };
     let descriptions = witnesses.into_iter().map(|witness| Some(witness?.description)).collect();
-    Ok(Leak { epsilon: epsilon.max(0.0), descriptions })
+    Ok(Leak { epsilon: epsilon.strict_max(0.0), descriptions })
 }
 
 fn epsilon_composed(
@@ -191,19 +196,20 @@ fn epsilon_composed(
     }
     // An ignored step's impossible outcomes cannot be credited either.
     let delta = if parts.len() == plds.len() { up(delta - exposed, 1.0) } else { delta };
-    let mut aim = Aim::find(&parts, Query::EpsilonAt { delta: delta.max(SMALLEST_TAIL) }, tilt);
-    aim.epsilon = (0.85 * aim.epsilon).min(upper);
+    let mut aim =
+        Aim::find(&parts, Query::EpsilonAt { delta: delta.strict_max(SMALLEST_TAIL) }, tilt);
+    aim.epsilon = (0.85 * aim.epsilon).strict_min(upper);
     let extent = |&(pld, count): &(&Pld, u64)| {
         let (low, high) = pld.span();
         Extent {
             count,
             jump: 0.0,
-            reach: high.max(-low),
-            distance: 0.4 * pld.moments(0.0).variance.sqrt().min(2.5),
+            reach: high.strict_max(-low),
+            distance: 0.4 * pld.moments(0.0).variance.sqrt().strict_min(2.5),
         }
     };
     let extents: Vec<Extent> = parts.iter().map(extent).collect();
-    let widest = |grid: &Grid| grid.steps.iter().copied().fold(0.0, f64::max);
+    let widest = |grid: &Grid| grid.steps.iter().copied().fold(0.0, f64::strict_max);
     let mut grid = Grid::choose(&extents, &aim, accuracy);
     // Losses this large are far apart under `Q`. Rounding them down needs no `Q`, only a grid on
     // which first-order errors are small, as for a very steep tilt.
@@ -213,7 +219,7 @@ fn epsilon_composed(
     }
     let mut composer = grid.composer(cancel);
     // Rounding a statistic by much more than `1 / tilt` would tear its two tilted laws apart.
-    let tilt = aim.tilt.min(2.0 / widest(&grid));
+    let tilt = aim.tilt.strict_min(2.0 / widest(&grid));
     let law = |index: usize, kind: Kind| {
         let ((pld, count), step) = (parts[index], grid.steps[index]);
         let place = |atom: &Atom| {
@@ -251,7 +257,7 @@ fn epsilon_composed(
             up(up(p_tail.ln(), 1.0) - down(position, 1.0), 1.0)
         }));
     }
-    composer.coarsest = composer.coarsest.min(4.0 / (tilt + 1.0));
+    composer.coarsest = composer.coarsest.strict_min(4.0 / (tilt + 1.0));
     let under_q = Kind { tilt: tilt + 1.0, side: Side::Upper, rounding: Rounding::Nearest };
     let leaf = |index| {
         let laws = composer.repeat(
@@ -277,7 +283,7 @@ fn finite_part(mut atoms: Vec<Atom>, tail: f64) -> Pld {
     let finite = atoms.partition_point(|atom| atom.loss < f64::INFINITY);
     let infinite = down(atoms.drain(finite..).map(|atom| atom.ln_mass.exp()).sum(), 8.0);
     atoms.retain(|atom| atom.loss > -LARGEST_LOSS);
-    atoms.iter_mut().for_each(|atom| atom.loss = atom.loss.min(LARGEST_LOSS));
+    atoms.iter_mut().for_each(|atom| atom.loss = atom.loss.strict_min(LARGEST_LOSS));
     if !atoms.is_empty() {
         let masses: Vec<f64> = atoms.iter().map(|atom| atom.ln_mass.exp()).collect();
         atoms = atoms[crate::numeric::trim_ends(&masses, tail).0].to_vec();
@@ -288,7 +294,8 @@ fn finite_part(mut atoms: Vec<Atom>, tail: f64) -> Pld {
 /// For each point of the law, the tilted mass at or above it, in that point's own units.
 fn tail_sums(law: &Law) -> Vec<f64> {
     let exponent = law.kind.tilt * law.step;
-    let untilt = law.kind.side.pad((-exponent).exp(), UNIT * (2.0 * exponent.min(1e3) + 8.0));
+    let untilt =
+        law.kind.side.pad((-exponent).exp(), UNIT * (2.0 * exponent.strict_min(1e3) + 8.0));
     let mut total = 0.0;
     let running = law.mass.iter().rev().map(|entry| {
         total = untilt * total + entry;
@@ -303,13 +310,15 @@ fn tail_sums(law: &Law) -> Vec<f64> {
 fn best_threshold(p: &Law, delta: f64, ln_q: impl Fn(i64, f64, f64) -> f64) -> f64 {
     let proof = |(offset, sum): (usize, f64)| {
         let position = p.position(offset);
-        let tail =
-            down(((down(sum, 2.0) - p.slack).max(0.0).ln() + p.ln_untilt(position)).exp(), 4000.0);
+        let tail = down(
+            ((down(sum, 2.0) - p.slack).strict_max(0.0).ln() + p.ln_untilt(position)).exp(),
+            4000.0,
+        );
         if tail > delta {
             proved(tail, ln_q(p.first + offset as i64, position, tail), delta)
         } else {
             0.0
         }
     };
-    tail_sums(p).into_iter().enumerate().map(proof).fold(0.0, f64::max)
+    tail_sums(p).into_iter().enumerate().map(proof).fold(0.0, f64::strict_max)
 }

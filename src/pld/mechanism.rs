@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::discrete::Pld;
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{Side, one_minus_exp_neg, product_up, sum_up, up};
+use crate::numeric::{
+    Side, Strict, check_defined, defined, one_minus_exp_neg, product_up, sum_up, up,
+};
 
 /// The order of a pair of output laws. Forward has the missing or the special record second.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,13 +58,16 @@ impl Ceiling {
 
     /// The bound on `ln E exp(tilt * loss)` that follows from the ceiling alone.
     pub fn cumulant(self, tilt: f64) -> f64 {
-        if self.delta > 0.0 { f64::INFINITY } else { up(self.loss * tilt, 1.0) }
+        if defined(self.delta) > 0.0 { f64::INFINITY } else { up(self.loss * tilt, 1.0) }
     }
 
     /// Basic composition, over both directions.
     pub fn of(terms: &[Term]) -> Self {
         let [forward, reverse] = Direction::BOTH.map(|direction| Self::along(terms, direction));
-        Self { loss: forward.loss.max(reverse.loss), delta: forward.delta.max(reverse.delta) }
+        Self {
+            loss: forward.loss.strict_max(reverse.loss),
+            delta: forward.delta.strict_max(reverse.delta),
+        }
     }
 
     /// Basic composition. One run keeps its exact figures.
@@ -80,13 +85,14 @@ impl Ceiling {
 
 /// The chance that any of some independent events happens, each tried a number of times.
 pub fn chance_of_any(chances: impl Iterator<Item = (f64, u64)>, side: Side) -> f64 {
-    let chances: Vec<_> = chances.filter(|&(chance, _)| chance > 0.0).collect();
+    let chances: Vec<_> = chances.filter(|&(chance, _)| defined(chance) > 0.0).collect();
     if let [(chance, 1)] = chances[..] {
-        return chance.min(1.0);
+        return chance.strict_min(1.0);
     }
-    let hazard = chances.iter().map(|&(chance, count)| -(-chance.min(1.0)).ln_1p() * count as f64);
+    let hazard =
+        chances.iter().map(|&(chance, count)| -(-chance.strict_min(1.0)).ln_1p() * count as f64);
     let error = up(1.0, (chances.len() + 4) as f64) - 1.0;
-    side.pad(one_minus_exp_neg(hazard.fold(0.0, |a, b| a + b)), error).min(1.0)
+    side.pad(one_minus_exp_neg(hazard.fold(0.0, |a, b| a + b)), error).strict_min(1.0)
 }
 
 /// One event of a real pair `(P, Q)`. `ln P` is at least `ln_p - slop` and `ln Q` is at most
@@ -107,7 +113,7 @@ impl Cell {
     /// Adds the rounding of the logarithms themselves to `slop`.
     pub fn from_logs(ln_p: f64, ln_q: f64, slop: f64) -> Self {
         let size = [ln_p, ln_q].iter().filter(|ln| ln.is_finite()).fold(1.0, |a, ln| a + ln.abs());
-        Self { ln_p, ln_q, slop: slop + 2.0 * f64::EPSILON * size }
+        Self { ln_p: defined(ln_p), ln_q: defined(ln_q), slop: slop + 2.0 * f64::EPSILON * size }
     }
 
     pub fn swapped(self) -> Self {
@@ -212,6 +218,7 @@ impl dyn Mechanism + '_ {
     /// The profile, held to the ceiling, which a rough bound need not reach by itself.
     pub fn bounded(&self, request: &Request) -> Result<Profile> {
         let (mut profile, ceiling) = (self.profile(request)?, self.ceiling(request.direction));
+        check_defined(&profile.deltas);
         let beyond = request.losses.partition_point(|&loss| loss < ceiling.loss);
         profile.deltas[beyond..].fill(ceiling.delta);
         Ok(profile)

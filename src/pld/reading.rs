@@ -6,7 +6,7 @@
 use super::Query;
 use super::chernoff::ln_constant;
 use super::law::Law;
-use crate::numeric::{bisect, down, one_minus_exp_neg, up};
+use crate::numeric::{Strict, bisect, down, one_minus_exp_neg, up};
 
 pub struct Reading {
     law: Law,
@@ -37,15 +37,15 @@ impl Reading {
         let law = &self.law;
         // Rounding down covers the rounding of the lattice's positions.
         let epsilon = down(epsilon, 4.0);
-        let next = ((epsilon / law.step).floor() + 1.0 - law.first as f64).max(0.0) as usize;
+        let next = ((epsilon / law.step).floor() + 1.0 - law.first as f64).strict_max(0.0) as usize;
         let stored = self.sums.get(next).map_or(0.0, |&(delta, weight)| {
             let position = law.position(next);
-            let tilted = delta + one_minus_exp_neg((position - epsilon).max(0.0)) * weight;
+            let tilted = delta + one_minus_exp_neg((position - epsilon).strict_max(0.0)) * weight;
             (tilted.ln() + law.ln_untilt(position)).exp()
         });
         let slack = (law.slack.ln() + self.ln_constant + law.ln_untilt(epsilon)).exp();
         let finite = up(stored + slack, 8.0 * self.sums.len() as f64 + 4000.0) + f64::MIN_POSITIVE;
-        (finite + self.infinite).next_up().min(1.0)
+        (finite + self.infinite).next_up().strict_min(1.0)
     }
 
     /// A certified epsilon or delta.
@@ -54,7 +54,7 @@ impl Reading {
             Query::DeltaAt { epsilon } => self.delta(epsilon),
             Query::EpsilonAt { delta } if self.delta(0.0) <= delta => 0.0,
             Query::EpsilonAt { delta } => {
-                let top = self.law.position(self.sums.len()).max(self.law.step);
+                let top = self.law.position(self.sums.len()).strict_max(self.law.step);
                 let mut ends = (0..64).map(|doublings| top * f64::from(doublings).exp2());
                 let meets = |epsilon| self.delta(epsilon) <= delta;
                 ends.find(|&end| meets(end))
@@ -65,10 +65,14 @@ impl Reading {
 
     /// About what share of `epsilon` is due to round-off and cuts, and not to the law.
     pub fn blur(&self, epsilon: f64) -> f64 {
+        if epsilon.is_infinite() {
+            return f64::INFINITY;
+        }
         let (law, tilt) = (&self.law, self.law.kind.tilt);
-        let finite = (self.delta(epsilon) - self.infinite).max(1e-3 * self.infinite);
+        let finite = (self.delta(epsilon) - self.infinite).strict_max(1e-3 * self.infinite);
         // The allowance is spread evenly, and only the part just above `epsilon` counts.
-        let nearby = (1.0 / (tilt * (tilt + 1.0) * law.step * law.mass.len() as f64)).min(1.0);
+        let nearby =
+            (1.0 / (tilt * (tilt + 1.0) * law.step * law.mass.len() as f64)).strict_min(1.0);
         let tilted = law.noise * nearby + law.slack * self.ln_constant.exp();
         let share = (tilted.ln() + law.ln_untilt(epsilon) - finite.ln()).exp();
         // Once the blur is much of delta, the true epsilon could be anywhere below.

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::{Ceiling, Cell, Direction, Goal, Mechanism, Profile, Request, Witness, WitnessRequest};
 use crate::error::Result;
-use crate::numeric::{amplified_loss, down, inner_loss, ln_add, one_minus_exp_neg, product_up, up};
+use crate::numeric::{
+    Strict, amplified_loss, defined, down, inner_loss, ln_add, one_minus_exp_neg, product_up, up,
+};
 
 /// The largest order whose moment is expanded term by term.
 const MOST_TERMS: f64 = 2048.0;
@@ -56,10 +58,10 @@ impl Sampled {
         let outer = match direction {
             Direction::Forward => amplified_loss(loss, self.rate),
             Direction::Reverse => {
-                -(-up(self.rate * one_minus_exp_neg(loss), 3.0).min(self.rate)).ln_1p()
+                -(-up(self.rate * one_minus_exp_neg(loss), 3.0).strict_min(self.rate)).ln_1p()
             }
         };
-        up(outer, 12.0).max(f64::MIN_POSITIVE).min(loss)
+        up(outer, 12.0).strict_max(f64::MIN_POSITIVE).strict_min(loss)
     }
 
     /// `ln E_Q (1 - q + q P / Q)^order`, by the binomial theorem.
@@ -97,7 +99,7 @@ impl Mechanism for Sampled {
         if !losses.is_empty() {
             let inner = self.inner.profile(&Request {
                 losses: &losses,
-                tail: (request.tail / self.rate).min(1e-3),
+                tail: (request.tail / self.rate).strict_min(1e-3),
                 ..*request
             })?;
             for ((delta, inner), factor) in deltas.iter_mut().zip(inner.deltas).zip(factors) {
@@ -117,9 +119,9 @@ impl Mechanism for Sampled {
             Direction::Forward => {
                 Ceiling { loss: self.outer(direction, loss), delta: product_up(self.rate, delta) }
             }
-            Direction::Reverse => {
-                Ceiling::pure(self.outer(direction, if delta > 0.0 { f64::INFINITY } else { loss }))
-            }
+            Direction::Reverse => Ceiling::pure(
+                self.outer(direction, if defined(delta) > 0.0 { f64::INFINITY } else { loss }),
+            ),
         }
     }
 
@@ -133,9 +135,8 @@ impl Mechanism for Sampled {
 
     fn reach(&self, direction: Direction, tail: f64) -> f64 {
         match direction {
-            Direction::Forward => {
-                self.outer(direction, self.inner.reach(direction, (tail / self.rate).min(1e-3)))
-            }
+            Direction::Forward => self
+                .outer(direction, self.inner.reach(direction, (tail / self.rate).strict_min(1e-3))),
             Direction::Reverse => self.ceiling(direction).loss,
         }
     }
@@ -149,10 +150,10 @@ impl Mechanism for Sampled {
         let mixed = self.outer(Direction::Forward, self.inner.cumulant(direction, tilt));
         let (order, above) = (tilt.floor() + 1.0, tilt.fract());
         match direction {
-            Direction::Reverse => mixed.min(up(tilt * self.ceiling(direction).loss, 1.0)),
+            Direction::Reverse => mixed.strict_min(up(tilt * self.ceiling(direction).loss, 1.0)),
             Direction::Forward if order > MOST_TERMS || mixed.is_infinite() => mixed,
-            Direction::Forward if above == 0.0 => mixed.min(self.moment(order)),
-            Direction::Forward => mixed.min(up(
+            Direction::Forward if above == 0.0 => mixed.strict_min(self.moment(order)),
+            Direction::Forward => mixed.strict_min(up(
                 (1.0 - above) * self.moment(order) + above * self.moment(order + 1.0),
                 4.0,
             )),

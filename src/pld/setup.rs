@@ -12,7 +12,7 @@ use super::reading::Reading;
 use super::{Direction, Mechanism, Query, Request, SMALLEST_TAIL, Settings, Term};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{Side, down, up};
+use crate::numeric::{Side, Strict, down, up};
 use crate::params::refuse;
 
 /// The accuracy of a first look, which only steers the grid.
@@ -68,9 +68,9 @@ impl Discretised {
 pub fn reach_of(mechanism: &dyn Mechanism, tail: f64) -> f64 {
     // A rough profile settles later than the true one, and only a ceiling makes up for that.
     let along = |direction| {
-        (1.25 * mechanism.reach(direction, tail)).min(mechanism.ceiling(direction).loss)
+        (1.25 * mechanism.reach(direction, tail)).strict_min(mechanism.ceiling(direction).loss)
     };
-    along(Direction::Forward).max(along(Direction::Reverse)).min(LARGEST_LOSS)
+    along(Direction::Forward).strict_max(along(Direction::Reverse)).strict_min(LARGEST_LOSS)
 }
 
 /// The terms of a composition, each on its nodes.
@@ -100,7 +100,7 @@ impl<'a> Setup<'a> {
     ) -> Result<Self> {
         let budget = 0.25 * tail_share(settings.accuracy) * delta / terms.len() as f64;
         let tails: Vec<f64> =
-            terms.iter().map(|t| (budget / t.count as f64).max(SMALLEST_TAIL)).collect();
+            terms.iter().map(|t| (budget / t.count as f64).strict_max(SMALLEST_TAIL)).collect();
         let look =
             |(term, &tail): (&Term, &f64)| Discretised::survey(&*term.mechanism, tail, cancel);
         let parts: Vec<Discretised> =
@@ -135,9 +135,9 @@ impl<'a> Setup<'a> {
         let parts: Vec<_> =
             each.map(|(part, term)| (&part.plds[direction as usize], term.count)).collect();
         let query = match query {
-            Query::EpsilonAt { delta } => {
-                Query::EpsilonAt { delta: (delta - self.infinite(direction)).max(1e-6 * delta) }
-            }
+            Query::EpsilonAt { delta } => Query::EpsilonAt {
+                delta: (delta - self.infinite(direction)).strict_max(1e-6 * delta),
+            },
             other => other,
         };
         Aim::find(&parts, query, start)
@@ -169,8 +169,8 @@ impl<'a> Setup<'a> {
     pub fn choose_grid(&self, aim: &Aim) -> Result<Grid> {
         let grid = Grid::choose(&self.extents, aim, self.settings.accuracy);
         let Some(size) = self.settings.grid_size else { return Ok(grid) };
-        let reach = self.extents.iter().map(|extent| extent.reach).fold(0.0, f64::max);
-        let finest = (reach / grid::MOST_POINTS).max(aim.epsilon / grid::LARGEST_INDEX);
+        let reach = self.extents.iter().map(|extent| extent.reach).fold(0.0, f64::strict_max);
+        let finest = (reach / grid::MOST_POINTS).strict_max(aim.epsilon / grid::LARGEST_INDEX);
         if size < finest {
             return refuse(
                 "grid_size",
@@ -253,7 +253,8 @@ impl<'a> Setup<'a> {
         let epsilon = if let Query::DeltaAt { epsilon } = query { epsilon } else { value };
         let runs: f64 = self.terms.iter().map(|term| term.count as f64).sum();
         // Round-off that grows with the count is no smaller without the FFT.
-        let blurred = reading.blur(epsilon) > (0.2 * self.settings.accuracy).max(1e-13 * runs);
+        let blurred =
+            reading.blur(epsilon) > (0.2 * self.settings.accuracy).strict_max(1e-13 * runs);
         if blurred && value > 0.0 && value.is_finite() {
             // Tilted mass counts for at most its share of the whole, so this is as small as a cut tail.
             let cut = self.tails[0] * self.terms[0].count as f64 * 1e-2;
@@ -264,7 +265,7 @@ impl<'a> Setup<'a> {
             }
         }
         if self.terms.iter().any(|term| term.mechanism.has_sharp_cumulant()) {
-            value = value.min(self.renyi_bound(direction, query));
+            value = value.strict_min(self.renyi_bound(direction, query));
         }
         Ok(Outcome { value, aim, reading })
     }

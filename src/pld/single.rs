@@ -5,7 +5,7 @@ use super::setup::{SURVEY_ACCURACY, reach_of, tail_share};
 use super::{Direction, Mechanism, Request, SMALLEST_TAIL};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{down, one_minus_exp_neg, up};
+use crate::numeric::{Strict, down, one_minus_exp_neg, up};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Single {
@@ -36,12 +36,12 @@ pub fn epsilon(
     accuracy: f64,
     cancel: &Cancel,
 ) -> Result<Single> {
-    let tail = (tail_share(accuracy) * spare).max(SMALLEST_TAIL);
+    let tail = (tail_share(accuracy) * spare).strict_max(SMALLEST_TAIL);
     let bound = |losses: &[f64], accuracy| {
         mechanism.bounded(&Request { losses, direction, accuracy, tail, cancel })
     };
     let survey = survey_nodes(reach_of(mechanism, tail));
-    let rough = bound(&survey, SURVEY_ACCURACY.max(accuracy))?;
+    let rough = bound(&survey, SURVEY_ACCURACY.strict_max(accuracy))?;
     let Some((value, index)) = crossing(&survey, &rough.deltas, delta) else {
         return Ok(Single { value: f64::INFINITY, method: rough.method, step: 0.0 });
     };
@@ -50,10 +50,10 @@ pub fn epsilon(
         return Ok(best);
     }
     // Profiles are close to exponential between the survey's nodes, so this is the likely place.
-    let (above, below) = (rough.deltas[index - 1], rough.deltas[index].max(tail));
+    let (above, below) = (rough.deltas[index - 1], rough.deltas[index].strict_max(tail));
     let share = ((above / delta).ln() / (above / below).ln()).clamp(0.0, 1.0);
     let guess = survey[index - 1] + share * (survey[index] - survey[index - 1]);
-    let (mut low, mut high) = (0.94 * guess, (1.02 * guess).min(value));
+    let (mut low, mut high) = (0.94 * guess, (1.02 * guess).strict_min(value));
     let spacing = if mechanism.smooth() { 0.08 * accuracy.sqrt() } else { 0.4 * accuracy };
     for attempt in 0..12 {
         let gaps = ((high / low).ln() / spacing).ceil().clamp(1.0, 2e4);
@@ -65,7 +65,7 @@ pub fn epsilon(
         // No composition follows, so the mechanism may use its share of the accuracy too.
         let profile = bound(&losses, 1.4 * accuracy)?;
         let found = crossing(&losses, &profile.deltas, delta);
-        let value = found.map_or(best.value, |(value, _)| value.min(best.value));
+        let value = found.map_or(best.value, |(value, _)| value.strict_min(best.value));
         best = Single { value, method: profile.method, step: ratio * high };
         match found {
             _ if value < 1e-290 => break,
@@ -87,11 +87,11 @@ pub fn delta(
     accuracy: f64,
     cancel: &Cancel,
 ) -> Result<Single> {
-    let tail = (tail_share(accuracy) * expected).max(SMALLEST_TAIL);
+    let tail = (tail_share(accuracy) * expected).strict_max(SMALLEST_TAIL);
     // A second node shows the slope, which tells how much looseness in delta is acceptable.
-    let mut losses = vec![epsilon, up(epsilon * (1.0 + 0.4 * accuracy), 0.0).min(f64::MAX)];
+    let mut losses = vec![epsilon, up(epsilon * (1.0 + 0.4 * accuracy), 0.0).strict_min(f64::MAX)];
     losses.dedup();
     let profile =
         mechanism.profile(&Request { losses: &losses, direction, accuracy, tail, cancel })?;
-    Ok(Single { value: profile.deltas[0].min(1.0), method: profile.method, step: 0.0 })
+    Ok(Single { value: profile.deltas[0].strict_min(1.0), method: profile.method, step: 0.0 })
 }

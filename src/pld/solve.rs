@@ -8,6 +8,7 @@ use super::single::{self, Single};
 use super::{Ceiling, Direction, Query, SMALLEST_TAIL, Settings, Term};
 use crate::error::Result;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 
 const BASIC: &str = "worst-case loss";
 /// Below this, delta is treated as 0.
@@ -67,7 +68,7 @@ pub fn solve<'a>(
                 return Ok(Solution::basic(terms, if delta >= 1.0 { 0.0 } else { basic }));
             }
             let mut solution = solve_near(terms, query, spare, settings, cancel)?;
-            solution.value = solution.value.min(basic);
+            solution.value = solution.value.strict_min(basic);
             Ok(solution)
         }
         Query::DeltaAt { epsilon } if epsilon >= ceiling.loss || ceiling.delta >= 1.0 => {
@@ -79,14 +80,14 @@ pub fn solve<'a>(
             loop {
                 let mut solution = solve_near(terms, query, expected, settings, cancel)?;
                 // A smaller figure may have underflowed, and 0 would claim pure privacy.
-                solution.value = solution.value.max(f64::MIN_POSITIVE);
-                let found = (solution.value - ceiling.delta).max(0.1 * ceiling.delta);
+                solution.value = solution.value.strict_max(f64::MIN_POSITIVE);
+                let found = (solution.value - ceiling.delta).strict_max(0.1 * ceiling.delta);
                 if found >= 0.1 * expected || expected <= SMALLEST_DELTA {
                     return Ok(solution);
                 }
                 let resolved = found > 0.1 * settings.accuracy * expected;
-                expected =
-                    if resolved { 0.5 * found } else { found * expected }.max(SMALLEST_DELTA);
+                expected = if resolved { 0.5 * found } else { found * expected }
+                    .strict_max(SMALLEST_DELTA);
             }
         }
     }
@@ -150,9 +151,9 @@ pub(super) fn compose<'a>(
             setup.directions().par_iter().map(along).collect::<Result<_>>()?;
         let reverse = outcomes.get(1).is_some_and(|outcome| outcome.value > outcomes[0].value);
         let worst = &outcomes[usize::from(reverse)];
-        (value, aim) = (value.min(worst.value), worst.aim.clone());
+        (value, aim) = (value.strict_min(worst.value), worst.aim.clone());
         if seeks_epsilon {
-            aim.epsilon = value.min(aim.epsilon.max(0.5 * value));
+            aim.epsilon = value.strict_min(aim.epsilon.strict_max(0.5 * value));
         }
         let again = value > 0.0 && value.is_finite() && pass < MOST_PASSES;
         let shrank = again && setup.cut_above(if seeks_epsilon { value } else { aim.epsilon });

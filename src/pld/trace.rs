@@ -5,13 +5,14 @@ use rayon::prelude::*;
 
 use super::Request;
 use crate::error::Result;
-use crate::numeric::{one_minus_exp_neg, up};
+use crate::numeric::{Strict, one_minus_exp_neg, up};
 
 fn chord(losses: &[f64], deltas: &[f64], (left, right): (usize, usize), at: usize) -> f64 {
     let width = one_minus_exp_neg(losses[right] - losses[left]);
     let share =
         if width < 1e-300 { 1.0 } else { one_minus_exp_neg(losses[right] - losses[at]) / width };
-    up(deltas[right] + share * (deltas[left] - deltas[right]).max(0.0), 10.0).min(deltas[left])
+    up(deltas[right] + share * (deltas[left] - deltas[right]).strict_max(0.0), 10.0)
+        .strict_min(deltas[left])
 }
 
 /// Halves each interval until the value in its middle is close to the chord.
@@ -33,9 +34,9 @@ pub fn trace(request: &Request, delta: impl Fn(f64) -> Result<f64> + Sync) -> Re
         let middles: Vec<(usize, f64)> = open.par_iter().map(halve).collect::<Result<_>>()?;
         for ((left, right), (middle, value)) in std::mem::take(&mut open).into_iter().zip(middles) {
             let line = chord(losses, &deltas, (left, right), middle);
-            deltas[middle] = value.min(line);
+            deltas[middle] = value.strict_min(line);
             let slope =
-                (deltas[middle] - deltas[right]).max(0.0) / (losses[right] - losses[middle]);
+                (deltas[middle] - deltas[right]).strict_max(0.0) / (losses[right] - losses[middle]);
             // The halves' chords are about four times closer than the whole's.
             let allowed =
                 request.accuracy * slope * (losses[middle] + width) + request.tail + 1e-9 * value;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::numeric::tails::Ladder;
-use crate::numeric::up;
+use crate::numeric::{Strict, up};
 use crate::pld::{Profile, Request};
 
 /// The weighted sum of `bound(value, request, ceiling)` over the rungs. `bound` may return the
@@ -35,8 +35,10 @@ pub fn mix<T: Sync>(
     let open = vec![1.0; ceiling.len()];
     let each = rungs.par_iter().with_max_len(1).map(|rung| {
         let accuracy =
-            request.accuracy * (1.0 + 0.5 * (heaviest.weight / rung.weight).ln()).min(50.0);
-        let tail = (request.tail / (rung.weight * rungs.len() as f64)).min(1e-3).max(request.tail);
+            request.accuracy * (1.0 + 0.5 * (heaviest.weight / rung.weight).ln()).strict_min(50.0);
+        let tail = (request.tail / (rung.weight * rungs.len() as f64))
+            .strict_min(1e-3)
+            .strict_max(request.tail);
         bound(&rung.value, &Request { accuracy, tail, ..*request }, &open)
     });
     let mut total = vec![ladder.uncovered; ceiling.len()];
@@ -56,7 +58,7 @@ pub fn tighten(profile: &mut Profile, deltas: &[f64], method: &'static str) {
         } else if *own > 0.0 {
             lead -= 1;
         }
-        *own = own.min(other);
+        *own = own.strict_min(other);
     }
     if lead > 0 {
         profile.method = method;

@@ -19,7 +19,7 @@ use super::population::{Population, Tier};
 use super::scores::{self, Kernel, Pairs, Senders};
 use crate::error::Result;
 use crate::numeric::tails::Ladder;
-use crate::numeric::{down, up};
+use crate::numeric::{Strict, down, up};
 use crate::pld::composite::Composite;
 use crate::pld::diluted::{Diluted, either_direction};
 use crate::pld::envelope::raise;
@@ -69,8 +69,8 @@ impl SampledOneHot {
     fn against(&self, tier: Tier, request: &Request) -> Result<Vec<f64>> {
         let senders = self.cohort.sampling.window(tier.count, tier.rate, 0.25 * request.tail);
         // Every case costs a composition, so there are only a few to each standard deviation.
-        let width =
-            (5.0 * request.accuracy).max(0.02 * senders.mass.len() as f64 / senders.last() as f64);
+        let width = (5.0 * request.accuracy)
+            .strict_max(0.02 * senders.mass.len() as f64 / senders.last() as f64);
         let mut ladder = Ladder::from_window(&senders, width);
         let level = (4.0 / request.tail).ln();
         ladder.uncovered = up(ladder.uncovered + 0.25 * request.tail, 40.0);
@@ -82,10 +82,13 @@ impl SampledOneHot {
             let bits =
                 |count: u64| Composite::of(vec![Term { mechanism: mechanism.clone(), count }]);
             let stand_in = (self.changed < 2 * self.hot).then(|| bits(2 * self.hot));
-            let share = up(most as f64 / tier.count as f64, 1.0).min(1.0);
+            let share = up(most as f64 / tier.count as f64, 1.0).strict_min(1.0);
             let diluted = Diluted { share, neighbours: bits(self.changed), stand_in, method: "" };
             Ok(diluted
-                .profile(&Request { accuracy: (2.0 * request.accuracy).min(0.1), ..*request })?
+                .profile(&Request {
+                    accuracy: (2.0 * request.accuracy).strict_min(0.1),
+                    ..*request
+                })?
                 .deltas)
         })
     }
@@ -155,8 +158,9 @@ impl Mechanism for SampledOneHot {
             let witness = Witness { cells: Vec::new(), largest_loss, description };
             return Ok(self.cohort.sampling.draw().is_none().then_some(witness));
         }
-        let tail = (1e-3 * request.tail * (-target.eps0 * self.changed as f64).max(-30.0).exp())
-            .max(SMALLEST_TAIL);
+        let tail =
+            (1e-3 * request.tail * (-target.eps0 * self.changed as f64).strict_max(-30.0).exp())
+                .strict_max(SMALLEST_TAIL);
         let Senders { others, rate, share, failure } = Senders::new(&self.cohort, target, tail);
         // No message can be dropped from a sum.
         if failure > 0.0 {

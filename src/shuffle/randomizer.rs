@@ -9,7 +9,7 @@ use super::cohort::{Cohort, Sampling};
 use super::one_hot::SampledOneHot;
 use super::population::{Population, Tier, remove_noisiest, remove_user};
 use crate::error::{Error, Result};
-use crate::numeric::up;
+use crate::numeric::{Strict, up};
 use crate::params;
 use crate::pld::combine::Witnessed;
 use crate::pld::diluted::Diluted;
@@ -153,7 +153,7 @@ fn blanket(cohort: &Cohort, family: &Family, attack: Option<Attack>) -> Arc<dyn 
     // Every user is a mixture of the least private one over inputs, so any may stand in for the target.
     let everyone = Tier {
         count: drawn - 1,
-        eps0: cohort.population.entries().map(|tier| tier.eps0).fold(0.0, f64::max),
+        eps0: cohort.population.entries().map(|tier| tier.eps0).fold(0.0, f64::strict_max),
         rate: 1.0,
     };
     let loss =
@@ -161,7 +161,7 @@ fn blanket(cohort: &Cohort, family: &Family, attack: Option<Attack>) -> Arc<dyn 
     let others = Vec::from_iter((drawn > 1).then_some(everyone));
     let sample =
         Arc::new(BlanketRound::new(&Family { loss, ..*family }, everyone, &others, attack));
-    let share = up(cohort.sampling.presence(1.0), 1.0).min(1.0);
+    let share = up(cohort.sampling.presence(1.0), 1.0).strict_min(1.0);
     let bound = Arc::new(Diluted {
         share,
         neighbours: sample.clone(),

@@ -7,6 +7,7 @@ use super::population::{Hazard, Listing, Population, Separation, Tier};
 use super::positions::Positions;
 use super::randomizer::Randomizer;
 use crate::error::{Error, Result};
+use crate::numeric::Strict;
 use crate::params;
 use crate::pld::Term;
 use crate::pld::combine::Worst;
@@ -229,8 +230,11 @@ impl Round {
         let share = params::within("true_count", holders, 0.0, users)? / users;
         let drawn = self.draw.map_or(1.0, |drawn| drawn as f64 / users);
         // A sample of fixed size holds a number of holders that varies less.
-        let spread =
-            if self.draw.is_some() { (1.0 - share) * users / (users - 1.0).max(1.0) } else { 1.0 };
+        let spread = if self.draw.is_some() {
+            (1.0 - share) * users / (users - 1.0).strict_max(1.0)
+        } else {
+            1.0
+        };
         let (mut variance, mut gain) = (0.0, 0.0);
         for tier in self.population.entries() {
             let Some([q, p]) = self.randomizer.hit_rates(tier.eps0) else { return Ok(None) };

@@ -10,7 +10,7 @@ use crate::exec::Cancel;
 use crate::numeric::count::Count;
 use crate::numeric::tails::bernstein_deviation;
 use crate::numeric::window::Window;
-use crate::numeric::{UNIT, down, up};
+use crate::numeric::{Strict, UNIT, defined, down, up};
 use crate::pld::Cell;
 
 /// One report's scores and their chances, each within 16 roundings.
@@ -28,7 +28,7 @@ pub struct Pairs {
 impl Pairs {
     /// With the first dataset as `P`, or the second.
     pub fn cells(&self, first: usize) -> Vec<Cell> {
-        let possible = self.chances.iter().filter(|pair| pair[first] > 2.0 * self.stray);
+        let possible = self.chances.iter().filter(|pair| defined(pair[first]) > 2.0 * self.stray);
         let cell = |pair: &[f64; 2]| {
             Cell::new(
                 down(pair[first] - self.stray, 1.0),
@@ -36,7 +36,7 @@ impl Pairs {
                 self.error,
             )
         };
-        if self.error < 0.1 { possible.map(cell).collect() } else { Vec::new() }
+        if defined(self.error) < 0.1 { possible.map(cell).collect() } else { Vec::new() }
     }
 
     /// Adds the events "the total is in this bin", for noise plus the target's score, scaled by `weight`.
@@ -59,8 +59,8 @@ impl Pairs {
             target.map(|kernel| weight * kernel.iter().map(chance).sum::<f64>())
         }));
         let rounding = (width + target[0].len() + 20) as f64 * UNIT;
-        self.error = self.error.max(noise.error + noise.cut + rounding);
-        self.stray = self.stray.max(up(weight * noise.cut, 1.0));
+        self.error = self.error.strict_max(noise.error + noise.cut + rounding);
+        self.stray = self.stray.strict_max(up(weight * noise.cut, 1.0));
     }
 }
 
@@ -72,9 +72,13 @@ pub fn poisson_rate(sampling: Sampling, rate: f64, tail: f64) -> (f64, f64) {
     let variance = if 2 * drawn <= users {
         spread
     } else {
-        (spread + bernstein_deviation(drawn as f64, 1.0, -tail.ln())).min(drawn as f64)
+        (spread + bernstein_deviation(drawn as f64, 1.0, -tail.ln())).strict_min(drawn as f64)
     };
-    ((drawn as f64 - bernstein_deviation(variance, 1.0, -tail.ln())).max(0.0) / users as f64, tail)
+    (
+        (drawn as f64 - bernstein_deviation(variance, 1.0, -tail.ln())).strict_max(0.0)
+            / users as f64,
+        tail,
+    )
 }
 
 /// Who sends reports in a real attack.
@@ -141,7 +145,7 @@ pub fn total<T: Sync>(
         return Ok(left?.plus_quickly(&right?, 0.1 * tail));
     }
     cancel.check()?;
-    let tail = (0.25 * tail / HANDFUL as f64).max(1e-290);
+    let tail = (0.25 * tail / HANDFUL as f64).strict_max(1e-290);
     groups.iter().try_fold(Window::point(0), |sum, group| {
         let (count, kernel) = describe(group);
         Ok(sum.plus_quickly(&repeated(&kernel, count, tail, cancel)?, tail))

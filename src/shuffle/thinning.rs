@@ -8,7 +8,7 @@
 
 use super::population::Tier;
 use crate::numeric::tails::{Ladder, bernstein_deviation};
-use crate::numeric::{down, up};
+use crate::numeric::{Strict, down, up};
 use crate::pld::Request;
 
 pub struct Thinning {
@@ -25,7 +25,7 @@ impl Thinning {
     pub fn new(tiers: &[Tier], floor: impl Fn(Tier) -> f64, worth: impl Fn(Tier) -> f64) -> Self {
         // Those who are always present cannot stand in for a sampled target, unless all are.
         let sampled = tiers.iter().map(|tier| tier.rate).filter(|&rate| rate < 1.0);
-        let rate = sampled.reduce(f64::max).unwrap_or(1.0);
+        let rate = sampled.reduce(f64::strict_max).unwrap_or(1.0);
         let presence = |tier: &Tier| if tier.rate <= rate { tier.rate / rate } else { 0.0 };
         let floors = |tier: &Tier| tier.count as f64 * presence(tier) * floor(*tier);
         let (mut noisier, mut quieter) = (0.0, tiers.iter().map(floors).sum::<f64>());
@@ -33,8 +33,9 @@ impl Thinning {
         for tier in tiers {
             noisier += tier.count as f64 * presence(tier);
             quieter -= floors(tier);
-            let thinned = if floor(*tier) > 1e-12 { quieter.max(0.0) / floor(*tier) } else { 0.0 };
-            let total = (noisier + (thinned - 2.0 * thinned.sqrt()).max(0.0)) * worth(*tier);
+            let thinned =
+                if floor(*tier) > 1e-12 { quieter.strict_max(0.0) / floor(*tier) } else { 0.0 };
+            let total = (noisier + (thinned - 2.0 * thinned.sqrt()).strict_max(0.0)) * worth(*tier);
             if total >= best {
                 (best, anchor) = (total, Tier { rate, ..*tier });
             }
@@ -47,7 +48,7 @@ impl Thinning {
                 let quiet = if tier.eps0 <= anchor.eps0 {
                     1.0
                 } else {
-                    floor(*tier) / floor(anchor).max(1e-290)
+                    floor(*tier) / floor(anchor).strict_max(1e-290)
                 };
                 let chance = down(presence(tier) * quiet, 14.0);
                 mean += tier.count as f64 * chance;
@@ -60,7 +61,8 @@ impl Thinning {
 
     /// Cases for the number of copies, less `spare` users who may be the target.
     pub fn copies(&self, spare: u64, request: &Request) -> Ladder<u64> {
-        let copies = |thinned: f64| (self.sure + thinned.max(0.0) as u64).saturating_sub(spare);
+        let copies =
+            |thinned: f64| (self.sure + thinned.strict_max(0.0) as u64).saturating_sub(spare);
         if self.mean < 1.0 {
             return Ladder::certain(copies(0.0));
         }

@@ -1,5 +1,6 @@
 //! The engine against exact sums, on mechanisms whose compositions have a closed form.
 
+mod nan;
 mod parts;
 
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use super::solve::solve;
 use super::*;
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{ln_add, one_minus_exp_neg};
+use crate::numeric::{Strict, ln_add, one_minus_exp_neg};
 
 /// Two outcomes, with these chances of the first under each dataset.
 #[derive(Debug, Clone, Copy)]
@@ -47,7 +48,7 @@ impl Mechanism for Coin {
     }
 
     fn ceiling(&self, direction: Direction) -> Ceiling {
-        Ceiling::pure(self.atoms(direction)[0].1.max(self.atoms(direction)[1].1))
+        Ceiling::pure(self.atoms(direction)[0].1.strict_max(self.atoms(direction)[1].1))
     }
 
     fn symmetric(&self) -> bool {
@@ -91,7 +92,7 @@ fn exact_ln_delta(parts: &[(Coin, u64)], epsilon: f64) -> f64 {
         };
         ln_delta(parts.iter().fold(vec![(0.0, 0.0)], add).into_iter(), epsilon)
     };
-    along(Direction::Forward).max(along(Direction::Reverse))
+    along(Direction::Forward).strict_max(along(Direction::Reverse))
 }
 
 fn compositions() -> impl Strategy<Value = Vec<(Coin, u64)>> {

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use crate::numeric::convolve::direct;
-use crate::numeric::{Side, normal, one_minus_exp_neg};
+use crate::numeric::{Side, Strict, normal, one_minus_exp_neg};
 use crate::pld::discrete::{Atom, Pld};
 use crate::pld::law::{Kind, Law, Rounding};
 use crate::pld::reading::Reading;
@@ -68,7 +68,8 @@ impl Exact {
     }
 
     fn delta(&self, epsilon: f64) -> f64 {
-        let part = |(index, mass)| mass * one_minus_exp_neg(index as f64 * STEP - epsilon).max(0.0);
+        let part =
+            |(index, mass)| mass * one_minus_exp_neg(index as f64 * STEP - epsilon).strict_max(0.0);
         self.entries().map(part).sum()
     }
 }

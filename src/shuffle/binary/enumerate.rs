@@ -10,6 +10,7 @@ use super::Sampling;
 use super::signal::Signal;
 use super::table::{Outcome, Table, Tally};
 use crate::error::Result;
+use crate::numeric::Strict;
 use crate::numeric::count::Count;
 use crate::pld::Request;
 use crate::pld::envelope::{Region, envelope, envelope_within};
@@ -291,6 +292,7 @@ pub fn profile(
     let noise: f64 = worlds.tiers.iter().map(|tier| tier.noise()).sum();
     let messages: f64 = worlds.tiers.iter().map(|tier| tier.count as f64 * tier.rate).sum();
     // The effort falls smoothly with size, as do the gains over the other routes.
-    let budget = 3e9 * (40.0 / messages).min(1.0).powi(2) + 2e8 * (300.0 / noise).min(1.0).powi(2);
+    let budget = 3e9 * (40.0 / messages).strict_min(1.0).powi(2)
+        + 2e8 * (300.0 / noise).strict_min(1.0).powi(2);
     envelope_within(&root, request, ceiling, effort * budget)
 }

@@ -13,7 +13,7 @@ use super::{Crowd, Sampling};
 use crate::error::Result;
 use crate::numeric::count::Count;
 use crate::numeric::tails::{Ladder, lowest_population_share, lowest_sample_share};
-use crate::numeric::{down, up};
+use crate::numeric::{Strict, down, up};
 use crate::pld::Request;
 use crate::pld::envelope::{Blocks, envelope};
 use crate::shuffle::mixture::mix;
@@ -119,7 +119,7 @@ fn samples(crowd: &Crowd, others: u64, rate: f64, request: &Request) -> Ladder<S
         Sample {
             revealed: least.saturating_sub(1),
             unsampled: others - most,
-            share: up(own / (own + theirs), 10.0).min(1.0),
+            share: up(own / (own + theirs), 10.0).strict_min(1.0),
         }
     })
 }

@@ -6,7 +6,7 @@
 //! of the others' chances of a flip.
 
 use super::Sampling;
-use crate::numeric::{down, outer_loss, up};
+use crate::numeric::{Strict, down, outer_loss, up};
 use crate::shuffle::population::Tier;
 
 /// Up to this many users, `e_m / e_(m-1)` is computed exactly.
@@ -18,20 +18,23 @@ const WIDEST_GAP: f64 = 300.0;
 pub fn of(target: Tier, others: &[Tier], sampling: Sampling) -> f64 {
     let Sampling::Fixed { drawn, users } = sampling else { return target.eps0 };
     let ratio = |unit| stand_in_ratio(unit, others, drawn, users);
-    let share = up(1.0 / (1.0 + ratio(target)), 2.0).min(1.0);
+    let share = up(1.0 / (1.0 + ratio(target)), 2.0).strict_min(1.0);
     let loss = outer_loss(target.eps0, share);
     if target.eps0 <= WIDEST_GAP {
         return loss;
     }
     // The loss rises with the target's `eps0`, to `ln(1 + e_(m-1) / e_m)`.
-    loss.min(up((2.0 / ratio(Tier { eps0: 0.0, ..target })).ln_1p(), 4.0))
+    loss.strict_min(up((2.0 / ratio(Tier { eps0: 0.0, ..target })).ln_1p(), 4.0))
 }
 
 /// A lower bound on `e_m / e_(m-1)`, over the chance that `unit` flips.
 fn stand_in_ratio(unit: Tier, others: &[Tier], drawn: u64, users: u64) -> f64 {
     let relative = |tier: &Tier| {
-        let gap =
-            if tier.eps0 == unit.eps0 { 0.0 } else { (unit.eps0 - tier.eps0).min(WIDEST_GAP) };
+        let gap = if tier.eps0 == unit.eps0 {
+            0.0
+        } else {
+            (unit.eps0 - tier.eps0).strict_min(WIDEST_GAP)
+        };
         if gap < -WIDEST_GAP {
             0.0
         } else {

@@ -25,7 +25,7 @@ use super::mixture::tighten;
 use super::population::{Tier, remove_noisiest, remove_user};
 use super::thinning::Thinning;
 use crate::error::Result;
-use crate::numeric::up;
+use crate::numeric::{Strict, up};
 use crate::pld::discrete::Pld;
 use crate::pld::envelope::{Blocks, envelope};
 use crate::pld::{
@@ -116,8 +116,8 @@ impl BinaryRound {
         let sampled = crowd.holds_target || presence < 1.0;
         let others = if real && (mixed || sampled) { self.others(target) } else { Vec::new() };
         // Mass that is cut no longer hides the target, and at a large loss a little hides much.
-        let largest = request.losses[request.losses.len() - 1].min(target.eps0);
-        let tail = (request.tail * (4.0 - largest).min(0.0).exp()).max(SMALLEST_TAIL);
+        let largest = request.losses[request.losses.len() - 1].strict_min(target.eps0);
+        let tail = (request.tail * (4.0 - largest).strict_min(0.0).exp()).strict_max(SMALLEST_TAIL);
         let worlds_of =
             |others: &[Tier]| Worlds::new(target, others, MOST_TIERS, crowd.sampling, tail);
         let worlds = (!others.is_empty()).then(|| worlds_of(&others));
@@ -189,7 +189,8 @@ impl Mechanism for BinaryRound {
             let corner = Tier { rate: range[range.len() - 1].rate, ..range[0] };
             // A corner is loose already, so its bound need not be fine.
             let real = range.len() == 1;
-            let accuracy = if real { request.accuracy } else { (8.0 * request.accuracy).min(0.1) };
+            let accuracy =
+                if real { request.accuracy } else { (8.0 * request.accuracy).strict_min(0.1) };
             // An interruption is reported by the search itself.
             let Ok(profile) = self.against(corner, real, &Request { accuracy, ..*request }) else {
                 return deltas.fill(1.0);

@@ -14,7 +14,7 @@ use super::{Crowd, Sampling};
 use crate::error::Result;
 use crate::numeric::count::Count;
 use crate::numeric::tails::{Ladder, bernstein_deviation};
-use crate::numeric::{down, up};
+use crate::numeric::{Strict, down, up};
 use crate::pld::Request;
 use crate::pld::envelope::{Blocks, envelope};
 use crate::shuffle::mixture::mix;
@@ -28,7 +28,7 @@ pub fn family(
     request: &Request,
     ceiling: &[f64],
 ) -> Result<Vec<f64>> {
-    let total = down(variance - 0.25, 4.0).max(0.0);
+    let total = down(variance - 0.25, 4.0).strict_max(0.0);
     let edges = if total > 0.0 { block_edges(request.accuracy) } else { vec![0.0, 0.5] };
     let profile = |start: usize, end: usize, deltas: &mut [f64]| {
         let (added, taken) = (total * (1.0 - edges[end]), total * edges[start]);
@@ -105,9 +105,9 @@ impl Noise {
             noise.users += tier.count;
             noise.total += tier.count as f64 * variance;
             noise.squares += tier.count as f64 * variance * variance;
-            noise.largest = noise.largest.max(up(variance, 5.0));
-            noise.floor = noise.floor.min(down(odds / (1.0 + odds), 2.0));
-            noise.most_flips = noise.most_flips.max(up(tier.flipped(), 4.0));
+            noise.largest = noise.largest.strict_max(up(variance, 5.0));
+            noise.floor = noise.floor.strict_min(down(odds / (1.0 + odds), 2.0));
+            noise.most_flips = noise.most_flips.strict_max(up(tier.flipped(), 4.0));
             noise.flips += tier.count as f64 * odds / (1.0 + odds);
             noise.sent.add(tier.count, variance, tier.rate);
             for (stand_ins, cutoff) in noise.stand_ins.iter_mut().zip([0.5, 1.0f64.next_down()]) {
@@ -135,7 +135,8 @@ impl Noise {
             return self.total;
         }
         let mean = self.total / self.users as f64;
-        let spread = (self.squares / self.users as f64 * (1.0 + 1e-7) - mean * mean).max(0.0);
+        let spread =
+            (self.squares / self.users as f64 * (1.0 + 1e-7) - mean * mean).strict_max(0.0);
         // The undrawn are a sample too, and the smaller of the two strays less.
         let (smaller, bound) = if 2 * drawn <= self.users {
             (drawn, mean)
@@ -180,9 +181,10 @@ impl Noise {
     ) -> Result<Vec<f64>> {
         let least = |level| self.of_revealed(Sampling::Poisson, level);
         let ladder = Ladder::from_levels(0.25 * request.tail, least, |a, b| {
-            a - b <= request.accuracy * a.max(1.0)
+            a - b <= request.accuracy * a.strict_max(1.0)
         });
-        let caps: Vec<f64> = ceiling.iter().map(|cap| up(cap / presence, 1.0).min(1.0)).collect();
+        let caps: Vec<f64> =
+            ceiling.iter().map(|cap| up(cap / presence, 1.0).strict_min(1.0)).collect();
         let deltas = mix(&ladder, request, &caps, |&variance, request, caps| {
             family(signal, variance, Dilution::NONE, request, caps)
         })?;
@@ -200,8 +202,8 @@ impl Noise {
                 // At worst the revealed senders are the noisiest, and the stand-in is one of the rest.
                 let revealed = messages.saturating_sub(1);
                 let flips_left = self.flips - up(revealed as f64 * self.most_flips, 1.0);
-                let floor =
-                    down(flips_left / (self.users - revealed).max(1) as f64, 3.0).max(self.floor);
+                let floor = down(flips_left / (self.users - revealed).max(1) as f64, 3.0)
+                    .strict_max(self.floor);
                 (
                     Dilution { share: messages as f64 / users as f64, floors: [floor; 2] },
                     self.of_sample(revealed, level),
@@ -218,8 +220,9 @@ impl Noise {
         let share = |stand_ins: StandIns, level: f64| {
             let own = rate * (stand_ins.present.range(1.0, level).1.floor() + 1.0);
             // The sums include the target, who adds at most 1 to this one's mean.
-            let theirs = (1.0 - rate) * (stand_ins.absent_odds.range(1.0, level).0 - rate).max(0.0);
-            up(own / (own + theirs), 6.0).min(1.0)
+            let theirs =
+                (1.0 - rate) * (stand_ins.absent_odds.range(1.0, level).0 - rate).strict_max(0.0);
+            up(own / (own + theirs), 6.0).strict_min(1.0)
         };
         let [few, many] = self.stand_ins;
         let stand_ins = if share(few, 4.0) < share(many, 4.0) { few } else { many };
@@ -228,7 +231,7 @@ impl Noise {
             (share(stand_ins, level), self.of_revealed(Sampling::Poisson, level))
         };
         let close = |a: &(f64, f64), b: &(f64, f64)| {
-            b.0 / a.0 - 1.0 + (a.1 - b.1) / a.1.max(1.0) <= request.accuracy
+            b.0 / a.0 - 1.0 + (a.1 - b.1) / a.1.strict_max(1.0) <= request.accuracy
         };
         Ladder::from_levels(0.25 * request.tail, worst, close)
             .map(|(share, variance)| (Dilution { share, floors: [self.floor; 2] }, variance))

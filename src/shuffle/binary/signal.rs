@@ -8,7 +8,7 @@
 //! adds at most `alpha` times its mass.
 
 use crate::numeric::window::Window;
-use crate::numeric::{UNIT, down, one_minus_exp_neg, up};
+use crate::numeric::{Strict, UNIT, check_defined, down, one_minus_exp_neg, up};
 use crate::shuffle::population::Tier;
 
 /// The target's side of the profile, at each requested loss.
@@ -34,14 +34,16 @@ impl Dilution {
 impl Signal {
     pub fn new(target: Tier, losses: &[f64]) -> Self {
         let truthful = target.truthful();
-        let gain =
-            |&loss: &f64| up(truthful * one_minus_exp_neg((target.eps0 - loss).max(0.0)), 8.0);
-        let beta = |&loss: &f64| down(loss.min(690.0).exp_m1(), 2.0);
+        let gain = |&loss: &f64| {
+            up(truthful * one_minus_exp_neg((target.eps0 - loss).strict_max(0.0)), 8.0)
+        };
+        let beta = |&loss: &f64| down(loss.strict_min(690.0).exp_m1(), 2.0);
         Self { gains: losses.iter().map(gain).collect(), betas: losses.iter().map(beta).collect() }
     }
 
     /// Writes the larger of the profiles in both orders.
     pub fn hidden_in(&self, noise: &Window, dilution: Dilution, deltas: &mut [f64]) {
+        check_defined(&noise.mass);
         deltas.fill(0.0);
         self.sweep(noise.mass.iter().rev(), noise, dilution.share, dilution.floors[0], deltas);
         self.sweep(noise.mass.iter(), noise, dilution.share, dilution.floors[1], deltas);
@@ -72,7 +74,7 @@ impl Signal {
                 (edge, inner) = (inner, next());
             }
             let value = alpha * (edge * raised + noise.cut) - beta * beyond * lowered;
-            *delta = if value > *delta { value } else { *delta };
+            *delta = value.strict_max(*delta);
         }
     }
 }

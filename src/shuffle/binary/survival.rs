@@ -7,7 +7,7 @@ use super::enumerate::{Datasets, Weights, Worlds};
 use super::table::Outcome;
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{UNIT, up};
+use crate::numeric::{Strict, UNIT, up};
 use crate::pld::Request;
 use crate::pld::discrete::{Atom, Pld};
 use crate::pld::envelope::raise;
@@ -44,8 +44,11 @@ impl Lattice<'_> {
             let chances =
                 [absent + p * with_one + q * with_zero, absent + q * with_one + p * with_zero];
             for (order, masses) in masses.iter_mut().enumerate() {
+                if chances[order] == 0.0 {
+                    continue;
+                }
                 let loss = ((chances[order] / chances[1 - order]).ln() + 3.0 * error)
-                    .min(self.target.eps0);
+                    .strict_min(self.target.eps0);
                 let point =
                     (up(loss / self.step, 2.0).ceil() as i64).clamp(-self.reach, self.reach + 1);
                 masses[(point + self.reach) as usize] += chances[order];
@@ -55,7 +58,7 @@ impl Lattice<'_> {
             let mut above = 0.0;
             for mass in masses.iter_mut().rev() {
                 above += *mass;
-                *mass = (above * (1.0 + error) + cut).min(1.0);
+                *mass = (above * (1.0 + error) + cut).strict_min(1.0);
             }
         }
         let [mut largest, other] = masses;

@@ -6,7 +6,7 @@
 use super::signal::Signal;
 use crate::numeric::count::Count;
 use crate::numeric::window::Window;
-use crate::numeric::{UNIT, convolve, down, trim_ends, up};
+use crate::numeric::{Strict, UNIT, check_defined, convolve, defined, down, trim_ends, up};
 use crate::shuffle::population::Tier;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -75,8 +75,9 @@ impl Table {
         let odds = tier.odds();
         for (sent, &weight) in (messages.first..).zip(&messages.mass) {
             // A rare row may lose a larger share of itself, but keeps its entries' true size.
-            let share =
-                (0.125 * tail / (weight * messages.mass.len() as f64)).min(1e-15).max(0.125 * tail);
+            let share = (0.125 * tail / (weight * messages.mass.len() as f64))
+                .strict_min(1e-15)
+                .strict_max(0.125 * tail);
             let flips = Count::binomial(sent as u64, odds).window(share);
             let ones = if input { flips.subtracted_from(sent) } else { flips };
             table.rows.push(Row {
@@ -86,7 +87,7 @@ impl Table {
             });
             table.mass.extend(ones.mass.iter().map(|mass| mass * weight));
             (table.cut, table.error) =
-                (table.cut + weight * ones.cut, table.error.max(ones.error + ones.cut));
+                (table.cut + weight * ones.cut, table.error.strict_max(ones.error + ones.cut));
         }
         Self {
             cut: up(table.cut * (1.0 + messages.error), 2.0 * table.rows.len() as f64),
@@ -100,7 +101,9 @@ impl Table {
         let level = -tail.ln();
         let span = |mean: f64, variance: f64, most: f64| {
             let reach = (2.0 * level * variance).sqrt();
-            (reach.min(mean) + reach + (0.3 * level).min(60.0 * variance.sqrt())).min(most) + 1.0
+            (reach.strict_min(mean) + reach + (0.3 * level).strict_min(60.0 * variance.sqrt()))
+                .strict_min(most)
+                + 1.0
         };
         let sent = users as f64 * tier.rate;
         let rows = span(sent, sent * (1.0 - tier.rate), users as f64);
@@ -163,7 +166,7 @@ impl Table {
     pub fn outcomes(&self, rate: f64, weight: impl Fn(i64) -> f64, mut visit: impl FnMut(Outcome)) {
         let row = |index: usize| self.rows.get(index).copied().unwrap_or_default();
         for index in 0..=self.rows.len() {
-            let weight = weight(self.first + index as i64);
+            let weight = defined(weight(self.first + index as i64));
             let without = if rate < 1.0 { row(index) } else { Row::default() };
             let with = row(index.wrapping_sub(1));
             let ends = [(without, 0), (with, 1)]
@@ -200,7 +203,7 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     pub fn new(signal: &'a Signal) -> Self {
         let threshold = |(&beta, &gain): (&f64, &f64)| {
-            if gain > 0.0 { down(beta / gain, 2.0).min(f64::MAX) } else { f64::INFINITY }
+            if gain > 0.0 { down(beta / gain, 2.0).strict_min(f64::MAX) } else { f64::INFINITY }
         };
         Self { signal, thresholds: signal.betas.iter().zip(&signal.gains).map(threshold).collect() }
     }
@@ -214,7 +217,9 @@ impl<'a> Tally<'a> {
         (error, cut): (f64, f64),
         deltas: &mut [f64],
     ) {
-        let error = table.error + error + (2 * table.mass.len() + deltas.len() + 12) as f64 * UNIT;
+        let roundings = 2 * table.mass.len() + deltas.len() + 12;
+        let error = defined(table.error + error + roundings as f64 * UNIT);
+        check_defined(&table.mass);
         let mut sums = vec![[[0.0; 2]; 2]; deltas.len() + 1];
         table.outcomes(rate, weight, |Outcome { absent, with_one, with_zero }| {
             let doubt = 3.0 * error * (with_one + with_zero);
@@ -238,7 +243,7 @@ impl<'a> Tally<'a> {
                 *total = [total[0] + sum[0], total[1] + sum[1]];
                 gain * total[0] - beta * total[1]
             });
-            *delta = values[0].max(values[1]).max(0.0);
+            *delta = values[0].strict_max(values[1]).strict_max(0.0);
         }
     }
 }

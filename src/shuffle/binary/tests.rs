@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::exec::Cancel;
+use crate::numeric::Strict;
 use crate::numeric::count::Count;
 use crate::numeric::window::Window;
 use crate::shuffle::binary::signal::Dilution;
@@ -52,7 +53,9 @@ fn worst_profile(target: Tier, laws: &[Vec<Vec<f64>>], draw: Option<u64>) -> Vec
             seen.into_iter().map(|mass| mass / total).collect::<Vec<f64>>()
         });
         for (worst, loss) in worst.iter_mut().zip(LOSSES) {
-            *worst = worst.max(p.iter().zip(&q).map(|(p, q)| (p - loss.exp() * q).max(0.0)).sum());
+            *worst = worst.strict_max(
+                p.iter().zip(&q).map(|(p, q)| (p - loss.exp() * q).strict_max(0.0)).sum(),
+            );
         }
     }
     worst
@@ -181,9 +184,9 @@ proptest! {
                     sent * noise.at(total - step) + (1.0 - sent) * noise.at(total)
                 };
                 let excess = |total| chance(target.truthful(), total) - loss.exp() * chance(target.flipped(), total);
-                (-1..=n as i64 + 1).map(|total| excess(total).max(0.0)).sum()
+                (-1..=n as i64 + 1).map(|total| excess(total).strict_max(0.0)).sum()
             };
-            let exact = order(1, floors[0]).max(order(-1, floors[1]));
+            let exact = order(1, floors[0]).strict_max(order(-1, floors[1]));
             prop_assert!(bound >= exact * (1.0 - 1e-12) && bound <= exact * (1.0 + 1e-9) + 4.0 * tail);
         }
     }
@@ -199,7 +202,7 @@ proptest! {
         let total: u64 = case.tiers.iter().map(|tier| tier.count).sum();
         case.tiers.iter_mut().for_each(|tier| tier.count *= users / total);
         case.draw = case.draw.map(|drawn| drawn.min(total - 1).max(1) * (users / total));
-        case.tail = case.tail.max(1e-5);
+        case.tail = case.tail.strict_max(1e-5);
         let (round, cancel, open) = (case.round(), Cancel::default(), [1.0; LOSSES.len()]);
         let (target, request) = (round.front[0], &case.request(&cancel));
         let (crowd, signal) = (&round.crowd(target), &Signal::new(target, &LOSSES));
@@ -234,5 +237,23 @@ fn a_signal_charges_the_error_of_its_noise() {
         let mut exact = [0.0; LOSSES.len()];
         signal.hidden_in(&Window { mass, error: 0.0, ..stated }, Dilution::NONE, &mut exact);
         assert!(bound.iter().zip(exact).all(|(&bound, exact)| bound >= exact));
+    }
+}
+
+#[test]
+fn a_nan_in_the_noise_is_not_read_as_no_mass() {
+    let noise = Window { mass: vec![0.25, f64::NAN, 0.25], ..Window::point(0) };
+    let signal = Signal::new(Tier { count: 1, eps0: 1.0, rate: 1.0 }, &LOSSES);
+    let in_window = crate::numeric::catch_nan(|| {
+        signal.hidden_in(&noise, Dilution::NONE, &mut [0.0; LOSSES.len()]);
+        Ok(())
+    });
+    let in_table = crate::numeric::catch_nan(|| {
+        let (tally, table) = (table::Tally::new(&signal), noise.clone().into());
+        tally.profile(&table, 1.0, |_| 1.0, (0.0, 0.0), &mut [0.0; LOSSES.len()]);
+        Ok(())
+    });
+    for result in [in_window, in_table] {
+        assert!(matches!(result, Err(crate::Error::NotANumber { .. })));
     }
 }

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::numeric::count::Count;
 use crate::numeric::tails::Ladder;
 use crate::numeric::window::Window;
-use crate::numeric::{down, up};
+use crate::numeric::{Strict, defined, down, up};
 use crate::pld::Request;
 use crate::pld::envelope::{Region, envelope_within, raise};
 use crate::shuffle::population::Tier;
@@ -83,8 +83,9 @@ impl Cover<'_> {
         [1.0, 0.0].map(|own| {
             let corners =
                 shares.map(|share| [self.gaps.0, self.gaps.1].map(|gap| gap * (own - share)));
-            let range =
-                |(low, high): (f64, f64), &offset: &f64| (low.min(offset), high.max(offset));
+            let range = |(low, high): (f64, f64), &offset: &f64| {
+                (low.strict_min(offset), high.strict_max(offset))
+            };
             let (low, high) = corners.as_flattened().iter().fold((1.0, -1.0), range);
             let margin = 1e-12 * (mean + self.gaps.0.abs() + self.gaps.1.abs());
             (mean + low - margin, mean + high + margin)
@@ -102,12 +103,12 @@ impl Cover<'_> {
             let own = Group { users: sure[side], least: least[side], most: most[side] };
             let hosts = side == host && self.same_side == Some(true);
             let guests = if hosts { self.sizes.1 - self.sizes.0 } else { 0 };
-            [own, Group { users: guests, most: most[0].max(most[1]), ..own }]
+            [own, Group { users: guests, most: most[0].strict_max(most[1]), ..own }]
         })
     }
 
     fn inhabited(&self) -> bool {
-        self.variances().iter().all(|&(low, high)| low <= 0.25 && high >= 0.0)
+        self.variances().iter().all(|&(low, high)| defined(low) <= 0.25 && defined(high) >= 0.0)
     }
 
     /// The share of the variance that the bound gives up.
@@ -136,7 +137,7 @@ impl Region for Cover<'_> {
                 let users = (own.users + guests.users).saturating_sub(rung.value[side]);
                 Count::binomial(users, down(own.least / (1.0 - own.least), 2.0))
             });
-            let tail = (0.2 * tail / rung.weight).min(1e-3);
+            let tail = (0.2 * tail / rung.weight).strict_min(1e-3);
             let noise = larger.minus(if same_side { smaller.complement() } else { smaller }, tail);
             self.family.signal.hidden_in(&noise, Dilution::NONE, &mut case);
             deltas.iter_mut().zip(&case).for_each(|(total, delta)| *total += rung.weight * delta);
@@ -184,7 +185,7 @@ fn best_subset(others: &[Tier], spare: u64, signal: &Signal, tail: f64) -> Optio
         (total.0.saturating_sub(spare), total.1)
     });
     let prefixes: Vec<(u64, f64)> = running.collect();
-    let least = (0.7 * prefixes.last()?.1).max(0.01);
+    let least = (0.7 * prefixes.last()?.1).strict_max(0.01);
     let useful = prefixes
         .into_iter()
         .rev()
@@ -229,12 +230,12 @@ pub fn profile(
         let root =
             Cover { family, sizes: (0, users / 2), gaps: (-2.0 * mean, 0.25), same_side: None };
         // The gain over the Poisson family falls as the variance grows, and so does the effort.
-        let budget = BUDGET * (400.0 / variance).min(1.0).powi(2);
+        let budget = BUDGET * (400.0 / variance).strict_min(1.0).powi(2);
         // The number of boxes goes with the inverse square of the accuracy, but more slowly among
         // few users, whose sizes are soon all decided.
         let affordable =
             0.8 * (root.work() / budget).sqrt() * (users as f64 / 300.0).clamp(0.25, 1.0);
-        let request = Request { accuracy: request.accuracy.max(affordable), ..*request };
+        let request = Request { accuracy: request.accuracy.strict_max(affordable), ..*request };
         envelope_within(&root, &request, &ceiling, 4.0 * budget)
     })
 }

@@ -5,7 +5,7 @@ use super::table::{Outcome, Table};
 use crate::error::Result;
 use crate::numeric::count::Count;
 use crate::numeric::tails::Ladder;
-use crate::numeric::{UNIT, amplified_loss, down, ln_add};
+use crate::numeric::{Strict, UNIT, amplified_loss, down, ln_add};
 use crate::pld::{Cell, Direction, Goal, SMALLEST_TAIL, Witness, WitnessRequest};
 use crate::shuffle::cohort::{Cohort, Sampling};
 use crate::shuffle::population::Tier;
@@ -61,11 +61,11 @@ pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result
     let mut best: Option<(Candidate, Tier)> = None;
     for &target in targets.iter().filter(|target| target.rate > 0.0) {
         let loss = if let Goal::Alone { epsilon, .. } = request.goal {
-            epsilon.min(target.eps0)
+            epsilon.strict_min(target.eps0)
         } else {
             target.eps0
         };
-        let tail = (1e-3 * request.tail * (-loss).exp()).max(SMALLEST_TAIL);
+        let tail = (1e-3 * request.tail * (-loss).exp()).strict_max(SMALLEST_TAIL);
         let attack = Attack {
             target,
             others: cohort.honest_others(target),

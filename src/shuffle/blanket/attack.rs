@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::channel::Channel;
 use crate::error::Result;
-use crate::numeric::{amplified_loss, down};
+use crate::numeric::{Strict, amplified_loss, down};
 use crate::pld::{Cell, Goal, SMALLEST_TAIL, Witness, WitnessRequest};
 use crate::shuffle::cohort::Cohort;
 use crate::shuffle::population::Tier;
@@ -32,12 +32,13 @@ fn rounded_scores(ideal: &[f64], weights: &[f64], users: f64) -> Vec<i64> {
         (0..weights.len()).map(|y| weights[y] * values(y)).sum::<f64>()
     };
     let variance = |values: &dyn Fn(usize) -> f64| {
-        (mean(&|y| values(y).powi(2)) - mean(values).powi(2)).max(1e-300)
+        (mean(&|y| values(y).powi(2)) - mean(values).powi(2)).strict_max(1e-300)
     };
     // A score far below what the gains can make up for decides the test alone, so it is capped.
-    let gain = ideal.iter().copied().fold(0.0, f64::max);
-    let cap = 2.0 * gain + 10.0 * (users * mean(&|y| ideal[y].max(0.0).powi(2))).sqrt();
-    let largest = ideal.iter().map(|score| score.abs().min(cap)).fold(1e-300, f64::max);
+    let gain = ideal.iter().copied().fold(0.0, f64::strict_max);
+    let cap = 2.0 * gain + 10.0 * (users * mean(&|y| ideal[y].strict_max(0.0).powi(2))).sqrt();
+    let largest =
+        ideal.iter().map(|score| score.abs().strict_min(cap)).fold(1e-300, f64::strict_max);
     let at = |levels: u32| {
         ideal
             .iter()
@@ -68,7 +69,7 @@ impl Attack {
         /// Past this, a user is exposed among any number of others.
         const LARGEST_EPS0: f64 = 20.0;
         let users = self.cohort.population.users() as f64;
-        let leak = |target: Tier| target.rate * target.eps0.min(LARGEST_EPS0).exp() / users;
+        let leak = |target: Tier| target.rate * target.eps0.strict_min(LARGEST_EPS0).exp() / users;
         self.cohort.target_at(user).map_or(0.0, leak)
     }
 
@@ -115,14 +116,23 @@ impl Attack {
         let (presence, users) =
             (self.cohort.sampling.presence(target.rate), self.cohort.population.users() as f64);
         let noisiest = (self.randomizer)(
-            self.cohort.population.entries().map(|tier| tier.eps0).fold(target.eps0, f64::min),
+            self.cohort
+                .population
+                .entries()
+                .map(|tier| tier.eps0)
+                .fold(target.eps0, f64::strict_min),
         );
         let quietest = (self.randomizer)(
-            self.cohort.population.entries().map(|tier| tier.eps0).fold(target.eps0, f64::max),
+            self.cohort
+                .population
+                .entries()
+                .map(|tier| tier.eps0)
+                .fold(target.eps0, f64::strict_max),
         );
         let cell = |y: usize| {
             // An output's chance is monotone in `eps0`, and a union bound covers the senders.
-            let others = (users - 1.0) * noisiest.rows[input][y].max(quietest.rows[input][y]);
+            let others =
+                (users - 1.0) * noisiest.rows[input][y].strict_max(quietest.rows[input][y]);
             Cell::new(
                 presence * own.rows[pair[0]][y],
                 presence * (own.rows[pair[1]][y] + others) + SMALLEST_TAIL,
@@ -137,11 +147,11 @@ impl Attack {
     fn most_telling_output(&self, own: &Channel) -> Option<Witness> {
         let largest_ratio = |[a, b]: [usize; 2]| {
             let outputs = own.rows[a].iter().zip(&own.rows[b]).filter(|(_, q)| **q > 1e-300);
-            outputs.map(|(p, q)| p / q).fold(1.0, f64::max)
+            outputs.map(|(p, q)| p / q).fold(1.0, f64::strict_max)
         };
         let each = own.pairs.iter().map(|&pair| (largest_ratio(pair), pair));
         let (ratio, pair) = each.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let loss = (down(ratio.ln(), 2.0) - 3.0 * own.error).max(0.0);
+        let loss = (down(ratio.ln(), 2.0) - 3.0 * own.error).strict_max(0.0);
         let alike = self.cohort.sampling.draw().is_none() || self.cohort.population.len() == 1;
         alike.then(|| Witness {
             cells: Vec::new(),
@@ -158,9 +168,12 @@ impl Attack {
         input: usize,
         request: &WitnessRequest,
     ) -> Result<Pairs> {
-        let epsilon =
-            if let Goal::Alone { epsilon, .. } = request.goal { epsilon.min(30.0) } else { 0.0 };
-        let tail = (1e-3 * request.tail * (-epsilon - 2.0).exp()).max(SMALLEST_TAIL);
+        let epsilon = if let Goal::Alone { epsilon, .. } = request.goal {
+            epsilon.strict_min(30.0)
+        } else {
+            0.0
+        };
+        let tail = (1e-3 * request.tail * (-epsilon - 2.0).exp()).strict_max(SMALLEST_TAIL);
         let Senders { others, rate, share, failure } = Senders::new(&self.cohort, target, tail);
         let sampled = own.clone().sampled(rate);
         let law = |tier: &Tier| {

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::numeric::UNIT;
+use crate::numeric::{Strict, UNIT};
 use crate::params::{self, refuse};
 use crate::pld::Direction;
 
@@ -140,8 +140,9 @@ impl Channel {
         };
         let rows: Vec<Vec<f64>> = matrix.0.iter().map(scaled).collect();
         let (inputs, outputs) = (rows.len(), rows[0].len());
-        let blanket: Vec<f64> =
-            (0..outputs).map(|y| rows.iter().map(|row| row[y]).fold(1.0, f64::min)).collect();
+        let blanket: Vec<f64> = (0..outputs)
+            .map(|y| rows.iter().map(|row| row[y]).fold(1.0, f64::strict_min))
+            .collect();
         let error = (outputs + 8) as f64 * UNIT;
         let names = (0..inputs).map(|input| format!("input {input}")).collect();
         let mut channel = Self {
@@ -161,7 +162,7 @@ impl Channel {
     fn distinct_pairs(&self, matrix: &Matrix) -> Vec<[usize; 2]> {
         let given = &matrix.0;
         let least: Vec<f64> = (0..given[0].len())
-            .map(|y| given.iter().map(|row| row[y]).fold(1.0, f64::min))
+            .map(|y| given.iter().map(|row| row[y]).fold(1.0, f64::strict_min))
             .collect();
         // Equal entries give equal chances only if all rows have the same total.
         let totals: Vec<f64> = given.iter().map(|row| row.iter().sum()).collect();

@@ -17,7 +17,7 @@ use super::mixture::mix;
 use super::population::Tier;
 use super::thinning::Thinning;
 use crate::error::Result;
-use crate::numeric::{UNIT, down, product_up, up};
+use crate::numeric::{Strict, UNIT, down, product_up, up};
 use crate::pld::trace::trace;
 use crate::pld::{Ceiling, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 
@@ -91,20 +91,20 @@ impl BlanketRound {
             let (excess, floor) =
                 ((p - q + doubt) - beta * q * (1.0 - error), floor * (1.0 - error));
             if floor <= rarest || (excess > 0.0 && excess <= negligible) {
-                outside += excess.max(0.0);
+                outside += excess.strict_max(0.0);
             } else {
-                atoms.push((up(excess / floor, 2.0).max(-1e200), floor));
+                atoms.push((up(excess / floor, 2.0).strict_max(-1e200), floor));
                 covered += floor;
             }
         }
         let roundings = self.blanket.len() as f64;
-        atoms.push((0.0, (1.0 - covered).max(0.0) + (roundings + 2.0) * UNIT));
+        atoms.push((0.0, (1.0 - covered).strict_max(0.0) + (roundings + 2.0) * UNIT));
         (Terms { atoms, count: users }, up(outside, roundings))
     }
 
     /// The bound at one loss, among `users` users with the target.
     fn delta(&self, loss: f64, users: u64, request: &Request) -> Result<f64> {
-        let beta = down(loss.min(690.0).exp_m1(), 2.0);
+        let beta = down(loss.strict_min(690.0).exp_m1(), 2.0);
         let negligible = 0.25 * request.tail / self.blanket.len() as f64;
         let per_user = |total: f64, outside: f64| up(total / users as f64 + outside, 2.0);
         // An output that hardly anyone else sends can capture the tilt, so try without it too.
@@ -117,29 +117,30 @@ impl BlanketRound {
             for &rarest in &cutoffs[..1 + usize::from(rare)] {
                 let (terms, outside) = self.terms(pair, beta, users, (rarest, negligible));
                 if terms.atoms.iter().all(|atom| atom.0 <= 0.0) {
-                    bound = bound.min(outside);
+                    bound = bound.strict_min(outside);
                     continue;
                 }
-                let settled = |bound: f64| bound <= worst.max(outside + 0.25 * request.tail);
-                bound = last_tilt
-                    .map_or(bound, |tilt| bound.min(per_user(terms.chernoff(tilt), outside)));
+                let settled = |bound: f64| bound <= worst.strict_max(outside + 0.25 * request.tail);
+                bound = last_tilt.map_or(bound, |tilt| {
+                    bound.strict_min(per_user(terms.chernoff(tilt), outside))
+                });
                 if settled(bound) {
                     continue;
                 }
                 let tilt = *last_tilt.insert(terms.tilt());
-                bound = bound.min(per_user(terms.chernoff(tilt), outside));
+                bound = bound.strict_min(per_user(terms.chernoff(tilt), outside));
                 // After the first pair, a rough look usually shows that another is no worse.
                 let rough = (worst > 0.0 && request.accuracy < 0.01).then_some(0.05);
                 for accuracy in rough.into_iter().chain([request.accuracy]) {
                     if !settled(bound) {
-                        bound = bound.min(per_user(
+                        bound = bound.strict_min(per_user(
                             terms.positive_part(tilt, accuracy, request.cancel)?,
                             outside,
                         ));
                     }
                 }
             }
-            worst = worst.max(bound);
+            worst = worst.strict_max(bound);
         }
         Ok(worst)
     }
@@ -150,11 +151,15 @@ fn ceiling_of(channel: &Channel, rate: f64) -> Ceiling {
     let (mut loss, mut delta) = (0.0f64, 0.0f64);
     for &[a, b] in &channel.pairs {
         let columns = || channel.rows[a].iter().zip(&channel.rows[b]);
-        let ratio = columns().filter(|(_, q)| **q > 0.0).map(|(p, q)| p / q).fold(1.0, f64::max);
-        loss = loss.max(up(ratio.ln(), 2.0) + 3.0 * channel.error);
-        delta = delta.max(columns().filter(|(_, q)| **q == 0.0).map(|(p, _)| p).sum());
+        let ratio =
+            columns().filter(|(_, q)| **q > 0.0).map(|(p, q)| p / q).fold(1.0, f64::strict_max);
+        loss = loss.strict_max(up(ratio.ln(), 2.0) + 3.0 * channel.error);
+        delta = delta.strict_max(columns().filter(|(_, q)| **q == 0.0).map(|(p, _)| p).sum());
     }
-    Ceiling { loss, delta: product_up(product_up(rate, delta), 1.0 + 2.0 * channel.error).min(1.0) }
+    Ceiling {
+        loss,
+        delta: product_up(product_up(rate, delta), 1.0 + 2.0 * channel.error).strict_min(1.0),
+    }
 }
 
 impl Mechanism for BlanketRound {

@@ -5,7 +5,7 @@
 
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{Side, UNIT, bisect, up};
+use crate::numeric::{Side, Strict, UNIT, bisect, defined, up};
 use crate::pld::compose::Composer;
 use crate::pld::law::{Kind, Law, Rounding};
 
@@ -21,12 +21,12 @@ pub struct Terms {
 
 impl Terms {
     fn largest(&self) -> f64 {
-        self.atoms.iter().map(|atom| atom.0).fold(0.0, f64::max)
+        self.atoms.iter().map(|atom| atom.0).fold(0.0, f64::strict_max)
     }
 
     /// `ln E exp(tilt G)`, and the tilted mean.
     fn moments(&self, tilt: f64) -> (f64, f64) {
-        let shift = (tilt * self.largest() - 600.0).max(0.0);
+        let shift = (tilt * self.largest() - 600.0).strict_max(0.0);
         let (total, first) =
             self.atoms.iter().fold((0.0, 0.0), |(total, first), &(value, chance)| {
                 let weight = chance * (tilt * value - shift).exp();
@@ -56,7 +56,7 @@ impl Terms {
     fn step(&self, tilt: f64, accuracy: f64) -> f64 {
         let (cumulant, count) = (self.moments(tilt).0, self.count as f64);
         let allowed =
-            0.5 * accuracy * (1.0 - 2.0 * count * cumulant).max(1.0) / (count * tilt * tilt);
+            0.5 * accuracy * (1.0 - 2.0 * count * cumulant).strict_max(1.0) / (count * tilt * tilt);
         let weighted =
             |&(value, chance): &(f64, f64)| (value, (chance.ln() + tilt * value - cumulant).exp());
         let weights: Vec<(f64, f64)> = self
@@ -65,14 +65,14 @@ impl Terms {
             .map(weighted)
             .filter(|atom| atom.1 > CUT / count / self.atoms.len() as f64)
             .collect();
-        let reach = weights.iter().map(|atom| atom.0.abs()).fold(self.largest(), f64::max);
+        let reach = weights.iter().map(|atom| atom.0.abs()).fold(self.largest(), f64::strict_max);
         let added = |step: f64| {
             let spread = |&(value, weight): &(f64, f64)| {
                 weight * value.rem_euclid(step) * (step - value.rem_euclid(step))
             };
             weights.iter().map(spread).sum::<f64>()
         };
-        let first = (accuracy.sqrt() / tilt).min(reach);
+        let first = (accuracy.sqrt() / tilt).strict_min(reach);
         let steps = std::iter::successors(Some(first), |step| Some(0.87 * step));
         steps
             .take_while(|&step| step * MOST_POINTS > reach)
@@ -83,8 +83,8 @@ impl Terms {
     pub fn positive_part(&self, tilt: f64, accuracy: f64, cancel: &Cancel) -> Result<f64> {
         let step = self.step(tilt, accuracy);
         let mut atoms = Vec::with_capacity(2 * self.atoms.len());
-        for &(value, chance) in self.atoms.iter().filter(|atom| atom.1 > 0.0) {
-            let position = up(value / step, 1.0).max(-4.0 * MOST_POINTS);
+        for &(value, chance) in self.atoms.iter().filter(|atom| defined(atom.1) > 0.0) {
+            let position = up(value / step, 1.0).strict_max(-4.0 * MOST_POINTS);
             let (below, above) = (position - position.floor(), (position.floor() + 1.0) - position);
             let parts = [(position.floor() as i64, above), (position.floor() as i64 + 1, below)];
             atoms.extend(
@@ -113,7 +113,7 @@ impl Terms {
             .fold((0.0, 0.0), |(plain, weighted), mass| {
                 (mass + ratio * plain, ratio * (weighted + plain))
             });
-        let lowest = sum.position(start).max(0.0);
+        let lowest = sum.position(start).strict_max(0.0);
         let stored = ((lowest * plain + sum.step * weighted).ln() + sum.ln_untilt(lowest)).exp();
         let slack = (sum.slack.ln() + sum.ln_untilt(0.0) - 1.0).exp() / tilt;
         Ok(up(stored + slack, 6.0 * sum.mass.len() as f64 + 4000.0) + 1e-300 / tilt)

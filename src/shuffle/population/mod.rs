@@ -11,7 +11,7 @@ use rayon::prelude::*;
 pub use resize::Hazard;
 
 use crate::error::Result;
-use crate::numeric::{down, product_up};
+use crate::numeric::{Strict, down, product_up};
 use crate::params;
 
 /// Users with one local epsilon and one sample rate.
@@ -178,7 +178,7 @@ impl Population {
     pub fn sampled(&self, rate: f64) -> Self {
         Self {
             rates: Column::new(
-                self.rates.0.iter().map(|&own| product_up(own, rate).min(own)).collect(),
+                self.rates.0.iter().map(|&own| product_up(own, rate).strict_min(own)).collect(),
             ),
             ..self.clone()
         }
@@ -293,8 +293,8 @@ impl Population {
         let mut bins =
             vec![Tier { count: 0, eps0: 0.0, rate }; (BINS_PER_UNIT * LARGEST_BINNED) as usize + 1];
         for tier in self.entries() {
-            let bin = &mut bins[(tier.eps0.min(LARGEST_BINNED) * BINS_PER_UNIT) as usize];
-            (bin.count, bin.eps0) = (bin.count + tier.count, bin.eps0.max(tier.eps0));
+            let bin = &mut bins[(tier.eps0.strict_min(LARGEST_BINNED) * BINS_PER_UNIT) as usize];
+            (bin.count, bin.eps0) = (bin.count + tier.count, bin.eps0.strict_max(tier.eps0));
         }
         bins.retain(|bin| bin.count > 0);
         bins

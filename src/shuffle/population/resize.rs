@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::{Column, Population, Tier};
 use crate::error::Result;
+use crate::numeric::Strict;
 use crate::params::{self, MAX_USERS, refuse};
 
 /// Besides a larger `eps0`, what makes a user more exposed than another in the same crowd.
@@ -62,7 +63,7 @@ impl Population {
         for (entry, tier) in self.entries().enumerate() {
             let crowd = self.crowd_of(entry) as usize;
             noise[crowd] += tier.noise();
-            signal[crowd] = tier.signal().max(signal[crowd]);
+            signal[crowd] = tier.signal().strict_max(signal[crowd]);
         }
         let key = |entry: usize| {
             let (crowd, user) = (self.crowd_of(entry), Tier { count: 1, ..self.entry(entry) });
@@ -100,7 +101,7 @@ impl Population {
             let tier = (self.crowd_of(group.entries[0]), self.labels.at(group.entries[0]));
             let highest = covered.entry(tier).or_insert(f64::NEG_INFINITY);
             group.stays = risk(group) > *highest;
-            *highest = risk(group).max(*highest);
+            *highest = risk(group).strict_max(*highest);
         }
         groups
     }
