@@ -14,7 +14,7 @@ from .errors import FileFormatError, ShuffleboundError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-VERSIONS = {"pipeline": 1, "certificate": 2, "budget": 1}
+VERSIONS = {"pipeline": 1, "certificate": 2, "budget": 2}
 """The format that this release writes for each kind of file. It reads all earlier ones too."""
 
 _MOST_MEGABYTES = {".toml": 16, ".json": 256, ".csv": 128, ".npy": 640}
@@ -141,21 +141,33 @@ def header(kind: str) -> dict[str, Any]:
     return {"format": f"shufflebound-{kind}", "version": VERSIONS[kind]}
 
 
-def write(path: StrPath, text: str) -> None:
-    """Replaces the file in one step, so that a failure leaves the old one whole."""
+def write(path: StrPath, text: str, *, sole_writer: bool = False) -> None:
+    """Replaces the file in one durable step, so that a failure leaves the old one whole.
+
+    A ``sole_writer`` holds a lock. Its drafts share one name, so those of killed writers never
+    pile up.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         target.write_text(text, "utf-8")
         return
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    draft = target.with_name(f".{target.name}.{'draft' if sole_writer else os.urandom(4).hex()}")
     try:
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        draft.unlink(missing_ok=True)
+        with draft.open("x", encoding="utf-8", errors="replace", newline="") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
         draft.replace(target)
+        # A rename survives a power cut only once the folder is synced. Windows cannot open one.
+        if os.name == "posix":
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, str(path)) from None
     finally:

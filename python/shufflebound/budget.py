@@ -1,33 +1,22 @@
 """A running budget that stays valid when each release is chosen after seeing the earlier ones."""
 
-import dataclasses
-import math
-import threading
-from fractions import Fraction
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+import os
+import warnings
+from typing import Any, Self
 
-from . import _core, _documents
-from ._arrays import number
-from ._documents import StrPath, check_keys, located, real, typed
-from ._tables import from_table, to_table
-from .errors import BudgetExceededError, FileFormatError
+from ._documents import StrPath, located, parse_json
+from ._ledger import files
+from ._ledger.contents import Ledger, Spend
+from ._ledger.stores import InMemory, OnFile
+from ._ledger.terms import Amount, Terms
+from .errors import FileFormatError, ParameterError
 from .events import ComposedDpEvent, DpEvent, Transcript, steps_of
 from .settings import Settings
 
+__all__ = ["Amount", "Budget", "Spend"]
 
-class Amount(NamedTuple):
-    """What the filter counts: a Renyi divergence of its order, and a chance of failure."""
-
-    divergence: float
-    failure: float
-
-
-@dataclasses.dataclass(frozen=True)
-class Spend:
-    name: str
-    event: DpEvent
-    cost: Amount
+_DEFAULT_RESERVE = 0.25
+_IDENTITY_BYTES = 16
 
 
 class Budget:
@@ -35,6 +24,8 @@ class Budget:
 
     That holds even if a release's parameters depend on earlier outputs. The price is that it admits
     somewhat less than ``Accountant`` certifies for a schedule that is fixed in advance.
+
+    This budget lives in memory. ``Budget.open`` gives one that lives in a file.
 
     Args:
         accountant: The relation and the other settings. By default, replace-one.
@@ -50,150 +41,163 @@ class Budget:
         accountant: Settings | None = None,
         *,
         order: float | None = None,
-        reserve: float = 0.25,
+        reserve: float = _DEFAULT_RESERVE,
     ) -> None:
-        self._terms = number("epsilon", epsilon), number("delta", delta), number("reserve", reserve)
-        self._settings = accountant or Settings()
-        self._order, allowance = _core.plan_filter(*self._terms, order)
-        self._allowance = Amount(*allowance)
-        self._spends: list[Spend] = []
-        # Exact sums, so that no number of spends can round its way past the allowance.
-        self._left = [Fraction(amount) for amount in allowance]
-        self._lock = threading.Lock()
+        terms = Terms.plan(epsilon, delta, accountant, order, reserve)
+        self._store: InMemory | OnFile = InMemory(Ledger.empty(terms))
+
+    @classmethod
+    def open(
+        cls,
+        path: StrPath,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        accountant: Settings | None = None,
+        *,
+        order: float | None = None,
+        reserve: float = _DEFAULT_RESERVE,
+    ) -> Self:
+        """The budget in a file, which any number of processes and threads may spend from.
+
+        Each spend is checked and on disk when ``spend`` returns, and each query sees all spends.
+
+        Given terms, this creates the file if there is none, and refuses one with other terms. With
+        no ``order``, a file keeps its own. Given only a path, the file must exist.
+        """
+        if epsilon is not None and delta is not None:
+            wanted = Terms.plan(epsilon, delta, accountant, order, reserve)
+        elif (epsilon, delta, accountant, order, reserve) == (
+            None,
+            None,
+            None,
+            None,
+            _DEFAULT_RESERVE,
+        ):
+            wanted = None
+            os.stat(path)  # A wrong path fails here, before it gets a lock file.
+        else:
+            raise ParameterError("give both epsilon and delta, or only the path")
+        with files.locked(path) as real:
+            if wanted and not real.exists():
+                files.write(real, Ledger.empty(wanted))
+            reading = files.read(real)
+            terms = reading.ledger.terms
+            if wanted:
+                with located(path):
+                    terms.require(wanted, any_order=order is None)
+            _warn_of_corrections(reading)
+            if reading.was_upgraded:
+                files.write(real, reading.ledger)
+        return cls._keeping(OnFile(real, terms, reading.ledger))
 
     @property
     def epsilon(self) -> float:
-        return self._terms[0]
+        """The epsilon of all spends together, at most."""
+        return self._store.terms.epsilon
 
     @property
     def delta(self) -> float:
-        return self._terms[1]
+        """The delta of all spends together, at most."""
+        return self._store.terms.delta
 
     @property
     def order(self) -> float:
-        return self._order
+        """The Renyi order at which releases are priced."""
+        return self._store.terms.order
 
     @property
     def allowance(self) -> Amount:
         """What all costs together may add up to."""
-        return self._allowance
+        return self._store.terms.allowance
 
     @property
     def spends(self) -> tuple[Spend, ...]:
-        return tuple(self._spends)
+        """Every spend, oldest first."""
+        return self._store.current().spends
 
     @property
     def remaining(self) -> float:
         """The share of the budget that is left, from 1 to 0. Costs add up on this scale."""
-        shares = zip(self._left, self._allowance, strict=True)
-        return min((float(left / Fraction(all)) for left, all in shares if all), default=0.0)
+        return self._store.current().remaining
 
     def cost(self, release: Transcript) -> Amount:
         """What a release would be charged."""
-        return self._priced(release).cost
+        return self._store.terms.price(_as_one_event(release))
 
     def would_exceed(self, release: Transcript) -> bool:
-        return self._after(self.cost(release)) is None
+        """Whether too little is left for it. This reserves nothing: only ``spend`` decides."""
+        cost = self.cost(release)
+        return not self._store.current().fits(cost)
 
     def releases_left(self, release: Transcript) -> float:
         """How many more times this release could be spent."""
-        each = zip(self._left, self.cost(release), strict=True)
-        counts = (
-            left // Fraction(cost) if math.isfinite(cost) else 0 for left, cost in each if cost
-        )
-        return min(counts, default=math.inf)
+        cost = self.cost(release)
+        return self._store.current().times_left(cost)
 
     def spend(self, release: Transcript, name: str = "") -> None:
         """Charges a release, or raises ``BudgetExceededError`` and changes nothing."""
-        self._admit(self._priced(release, str(name)))
+        event = _as_one_event(release)
+        identity = os.urandom(_IDENTITY_BYTES).hex()
+        self._store.record(Spend(str(name), event, self.cost(event), identity))
 
-    def _priced(self, release: Transcript, name: str = "") -> Spend:
-        steps = steps_of(release)[1]
-        event = steps[0] if len(steps) == 1 else ComposedDpEvent(steps)
-        cost = self._settings._engine().charge([event._handle], self._order, self._allowance)
-        return Spend(name, event, Amount(*cost))
+    def save(self, path: StrPath) -> None:
+        """Writes the ledger, unless the file records spends that this budget lacks."""
+        with files.locked(path) as real:
+            ledger = self._store.current()
+            is_blank = not real.exists() or not real.stat().st_size
+            if not is_blank and not ledger.includes(files.read(real, ledger).ledger):
+                raise FileFormatError(f"{path}: it records spends that this budget lacks")
+            files.write(real, ledger)
+        if isinstance(self._store, InMemory):
+            self._store.has_file = True
 
-    def _after(self, cost: Amount) -> list[Fraction] | None:
-        if not all(0 <= amount <= left for amount, left in zip(cost, self._left, strict=True)):
-            return None
-        return [left - Fraction(amount) for amount, left in zip(cost, self._left, strict=True)]
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """A copy of a file's ledger, in memory. Its spends reach the file only through ``save``."""
+        reading = files.read(path)
+        _warn_of_corrections(reading)
+        return cls._keeping(InMemory(reading.ledger, has_file=True))
 
-    def _admit(self, spend: Spend) -> None:
-        with self._lock:
-            if (left := self._after(spend.cost)) is None:
-                needs = zip(spend.cost, self._allowance, strict=True)
-                share = max(cost / all if all else math.inf for cost, all in needs if cost)
-                raise BudgetExceededError(
-                    f"the release needs {share:.1%} of the budget, and {self.remaining:.1%} is left"
-                )
-            self._left = left
-            self._spends.append(spend)
+    def to_json(self) -> str:
+        """The text that ``save`` writes."""
+        return self._store.current().text().decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Like ``load``, from the text of a file."""
+        with located("budget"):
+            return cls._from_document(parse_json(text))
+
+    @classmethod
+    def _from_document(cls, document: dict[str, Any]) -> Self:
+        """Pickles name this method, and hold a document of the version that made them."""
+        reading = files.read_document(document)
+        _warn_of_corrections(reading, calls_between=2)
+        return cls._keeping(InMemory(reading.ledger))
+
+    @classmethod
+    def _keeping(cls, store: InMemory | OnFile) -> Self:
+        budget = object.__new__(cls)
+        budget._store = store
+        return budget
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self._store, OnFile):
+            return self._keeping, (self._store,)
+        return self._from_document, (parse_json(self.to_json()),)
 
     def __repr__(self) -> str:
         return f"Budget(epsilon={self.epsilon}, delta={self.delta}, remaining={self.remaining:.3f})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._from_document, (self._document(),)
 
-    def _document(self) -> dict[str, Any]:
-        terms = dict(zip(("epsilon", "delta", "reserve"), self._terms, strict=True))
-        spends = [
-            {"name": s.name, **s.cost._asdict(), "event": to_table(s.event)} for s in self.spends
-        ]
-        rest = {
-            "order": self._order,
-            "allowance": self._allowance,
-            "settings": self._settings.to_table(),
-            "spends": spends,
-        }
-        return _documents.header("budget") | terms | rest
+def _as_one_event(release: Transcript) -> DpEvent:
+    steps = steps_of(release)[1]
+    return steps[0] if len(steps) == 1 else ComposedDpEvent(steps)
 
-    def to_json(self) -> str:
-        return _documents.to_json(self._document())
 
-    def save(self, path: StrPath) -> None:
-        """Refuses to replace a budget that records spends which this one lacks.
-
-        That catches a stale copy. It is no lock: let one process at a time own the file.
-        """
-        document = self._document()
-        if Path(path).is_file() and Path(path).stat().st_size:
-            saved = type(self).load(path).spends
-            if saved != self.spends[: len(saved)]:
-                raise FileFormatError(f"{path}: it records spends that this budget lacks")
-        _documents.write(path, _documents.to_json(document))
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        """Past spends keep the costs that they were charged."""
-        with located("budget"):
-            return cls._from_document(_documents.parse_json(text))
-
-    @classmethod
-    def load(cls, path: StrPath) -> Self:
-        with located(path):
-            return cls._from_document(_documents.read(Path(path)))
-
-    @classmethod
-    def _from_document(cls, document: dict[str, Any]) -> Self:
-        _documents.check_header(document, "budget")
-        numeric = ("epsilon", "delta", "order", "reserve")
-        check_keys(document, ("format", "version", *numeric, "allowance", "settings", "spends"))
-        epsilon, delta, order, reserve = (real(key, document[key]) for key in numeric)
-        budget = cls(
-            epsilon, delta, Settings.from_table(document["settings"]), order=order, reserve=reserve
-        )
-        # Costs mean nothing under other terms, so an edit to the terms must not pass.
-        allowance = typed("allowance", document["allowance"], list | tuple, "a list")
-        saved = [real("allowance", amount) for amount in allowance]
-        if len(saved) != 2 or not all(map(math.isclose, saved, budget.allowance)):
-            raise FileFormatError("the epsilon, delta, order or reserve was changed after saving")
-        for index, spend in enumerate(typed("spends", document["spends"], list, "a list")):
-            with located(f"spend {index}"):
-                check_keys(spend, ("name", *Amount._fields, "event"))
-                cost = Amount(*(real(key, spend[key]) for key in Amount._fields))
-                if not all(amount >= 0 for amount in cost):
-                    raise FileFormatError(f"a cost must be at least 0, got {cost}")
-                name = typed("name", spend["name"], str, "text")
-                budget._admit(Spend(name, from_table(spend["event"], None), cost))
-        return budget
+def _warn_of_corrections(reading: files.Reading, calls_between: int = 1) -> None:
+    """``calls_between`` this function and the user's line, at which the warning points."""
+    ledger = reading.ledger
+    if reading.was_upgraded and (corrections := ledger.corrections()):
+        state = "overdrawn" if ledger.left is None else f"{ledger.remaining:.1%} unspent"
+        warnings.warn(f"{corrections}; the budget is now {state}", stacklevel=calls_between + 2)

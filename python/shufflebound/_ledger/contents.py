@@ -1,0 +1,218 @@
+"""A ledger's spends, and their text in the present format.
+
+The text is one JSON document with a line for each spend. New spends only add lines, so the old
+ones are never encoded or parsed again. A spend enters by being read from its line, so a ledger
+holds nothing that its text would not give back.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, Self
+
+from .._documents import check_keys, header, located, parse_json, to_json, typed
+from ..errors import BudgetExceededError, FileFormatError, ParameterError
+from ..events import DpEvent
+from .events import NumberedEvents
+from .terms import Amount, Terms, read_amount
+
+_CLOSING = b"\n]}\n"
+_MOST_SPENDS_NAMED = 20
+
+Balance = tuple[Fraction, ...]
+"""Exact sums, so that no number of spends can round its way past the allowance."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Spend:
+    """One release that a budget admitted."""
+
+    name: str
+    event: DpEvent
+    cost: Amount
+    id: str
+    """Tells this spend from an equal one that was made at another time, or by another copy."""
+    earlier_cost: Amount | None = None
+    """What it was first charged, if that proved too low."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Ledger:
+    """Immutable, so that an error, Ctrl-C or another thread never meets half a spend."""
+
+    terms: Terms
+    spends: tuple[Spend, ...]
+    left: Balance | None
+    """``None`` once corrected costs have passed the allowance."""
+    _events: NumberedEvents
+    _text: tuple[bytes, ...]
+    """Everything before ``_CLOSING``, in pieces."""
+    size: int
+    """The length of the text in bytes."""
+
+    @classmethod
+    def empty(cls, terms: Terms) -> Self:
+        whole = to_json(header("budget") | terms.to_table() | {"spends": []})
+        opening = whole.removesuffix("]}\n").encode()
+        left = tuple(map(Fraction, terms.allowance))
+        return cls(terms, (), left, NumberedEvents(), (opening,), len(opening) + len(_CLOSING))
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any], source: bytes = b"") -> Self:
+        """``source`` is the document's text, which is kept if lines can be added to it."""
+        empty = cls.empty(Terms.from_document(document))
+        if source.isascii() and source.endswith(_CLOSING) and list(document)[-1] == "spends":
+            return empty._reading(document["spends"], source)
+        return empty.extended(empty._reading(document["spends"], source).spends)
+
+    def text(self) -> bytes:
+        return b"".join((*self._text, _CLOSING))
+
+    def continued_in(self, source: bytes) -> Self | None:
+        """The ledger in ``source``, if that is this one's text with any number of lines added."""
+        known = b"".join(self._text)
+        if not (source.startswith(known) and source.endswith(_CLOSING, len(known))):
+            return None
+        lines = source[len(known) : -len(_CLOSING)]
+        if not lines:
+            return self
+        if not lines.isascii() or not lines.startswith(_separator(len(self.spends))):
+            return None
+        added = parse_json(b'{"spends": [%s]}' % lines.removeprefix(b","))
+        check_keys(added, ["spends"])
+        return self._reading(added["spends"], source)
+
+    def extended(self, spends: Iterable[Spend]) -> Self:
+        events, added, lines = self._events.copy(), [], []
+        for index, spend in enumerate(spends, len(self.spends)):
+            try:
+                line = to_json(_spend_table(spend, events)).rstrip().encode()
+                added.append(_read_spend(parse_json(line), events))
+            except (ValueError, TypeError) as error:
+                raise ParameterError(f"a ledger cannot store this release: {error}") from None
+            lines.append(_separator(index) + line)
+        return self._with(added, events, (*self._text, *lines), self.size + sum(map(len, lines)))
+
+    def _reading(self, tables: Any, source: bytes) -> Self:
+        events, added = self._events.copy(), []
+        for index, table in enumerate(typed("spends", tables, list, "a list"), len(self.spends)):
+            with located(f"spend {index}"):
+                added.append(_read_spend(table, events))
+        return self._with(added, events, (source.removesuffix(_CLOSING),), len(source))
+
+    def _with(
+        self, added: list[Spend], events: NumberedEvents, text: tuple[bytes, ...], size: int
+    ) -> Self:
+        spends, left = (*self.spends, *added), self.left
+        for spend in added:
+            left = _after(left, spend.cost)
+        if left is None:
+            _check_first_charges(spends, self.terms.allowance)
+        return type(self)(self.terms, spends, left, events, text, size)
+
+    def includes(self, other: "Ledger") -> bool:
+        """Whether this ledger starts with all the spends of the other, under the same terms."""
+        return not other.spends or (
+            self.terms == other.terms and self.spends[: len(other.spends)] == other.spends
+        )
+
+    @property
+    def remaining(self) -> float:
+        return _share_left(self.left, self.terms.allowance)
+
+    def fits(self, cost: Amount) -> bool:
+        return _after(self.left, cost) is not None
+
+    def times_left(self, cost: Amount) -> float:
+        if self.left is None or not self.fits(cost):
+            return 0
+        each = zip(self.left, cost, strict=True)
+        return min((left // Fraction(part) for left, part in each if part), default=math.inf)
+
+    def admitting(self, spend: Spend) -> Self:
+        """The ledger with one more spend, if there is room for it."""
+        if self.left is None:
+            raise BudgetExceededError(f"the budget is overdrawn: {self.corrections()}")
+        if not self.fits(spend.cost):
+            raise _shortfall(spend.cost, self.left, self.terms.allowance)
+        return self.extended([spend])
+
+    def corrections(self) -> str:
+        """Which costs rose, in words. Empty if none did."""
+        raised = [
+            f"spend {index} ({spend.name!r}{_remark(spend.cost)})"
+            for index, spend in enumerate(self.spends)
+            if spend.earlier_cost is not None
+        ]
+        if not raised:
+            return ""
+        unnamed = len(raised) - _MOST_SPENDS_NAMED
+        rest = f" and {unnamed} more that have an earlier_cost" if unnamed > 0 else ""
+        named = ", ".join(raised[:_MOST_SPENDS_NAMED])
+        return f"shufflebound 0.1.0 may have charged too little, so the cost rose for {named}{rest}"
+
+
+def _remark(cost: Amount) -> str:
+    return "" if all(map(math.isfinite, cost)) else ", which has no finite bound"
+
+
+def _separator(index: int) -> bytes:
+    return b",\n" if index else b"\n"
+
+
+def _after(left: Balance | None, cost: Amount) -> Balance | None:
+    if left is None or not all(0 <= part < math.inf for part in cost):
+        return None
+    after = tuple(have - Fraction(part) for have, part in zip(left, cost, strict=True))
+    return after if min(after) >= 0 else None
+
+
+def _share_left(left: Balance | None, allowance: Amount) -> float:
+    if left is None:
+        return 0.0
+    shares = zip(left, allowance, strict=True)
+    return min((float(have / Fraction(whole)) for have, whole in shares if whole), default=0.0)
+
+
+def _shortfall(cost: Amount, left: Balance, allowance: Amount) -> BudgetExceededError:
+    needs = zip(cost, allowance, strict=True)
+    share = max(part / whole if whole else math.inf for part, whole in needs if part)
+    return BudgetExceededError(
+        f"the release needs {share:.1%} of the budget, "
+        f"and {_share_left(left, allowance):.1%} is left"
+    )
+
+
+def _check_first_charges(spends: Iterable[Spend], allowance: Amount) -> None:
+    """Only a correction can overdraw a ledger. Any other excess is damage."""
+    left = tuple(map(Fraction, allowance))
+    for index, spend in enumerate(spends):
+        cost = spend.earlier_cost or spend.cost
+        if (after := _after(left, cost)) is None:
+            raise FileFormatError(f"spend {index}: {_shortfall(cost, left, allowance)}")
+        left = after
+
+
+def read_cost(table: dict[str, Any]) -> Amount:
+    return read_amount("a cost", [table[key] for key in Amount._fields])
+
+
+def _spend_table(spend: Spend, events: NumberedEvents) -> dict[str, Any]:
+    number, new_events = events.describe(spend.event)
+    optional = {"earlier_cost": spend.earlier_cost, "new_events": new_events}
+    required = {"id": spend.id, "name": spend.name, **spend.cost._asdict(), "event": number}
+    return required | {key: value for key, value in optional.items() if value}
+
+
+def _read_spend(table: Any, events: NumberedEvents) -> Spend:
+    check_keys(table, ("id", "name", *Amount._fields, "event"), ("earlier_cost", "new_events"))
+    if "new_events" in table:
+        events.read(table["new_events"])
+    cost, earlier = read_cost(table), None
+    if "earlier_cost" in table:
+        earlier = read_amount("earlier_cost", table["earlier_cost"])
+        if any(now < then for now, then in zip(cost, earlier, strict=True)):
+            raise FileFormatError("a cost must be at least its earlier_cost")
+    name, identity = (typed(key, table[key], str, "text") for key in ("name", "id"))
+    return Spend(name, events[table["event"]], cost, identity, earlier)
