@@ -18,9 +18,9 @@ class NumberedEvents:
         self._numbers: dict[DpEvent, int] = {}
 
     def __getitem__(self, number: Any) -> DpEvent:
-        if type(number) is not int or number not in range(len(self._events)):
+        if typed("event", number, int | float, "a number") not in range(len(self._events)):
             raise FileFormatError(f"no earlier event has the number {reprlib.repr(number)}")
-        return self._events[number]
+        return self._events[int(number)]
 
     def describe(self, event: DpEvent) -> tuple[int, dict[str, Any]]:
         """The event's number, and the tables that ``read`` needs for that number to exist."""
