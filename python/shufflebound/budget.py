@@ -1,17 +1,17 @@
 """A running budget that stays valid when each release is chosen after seeing the earlier ones."""
 
 import os
-import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ._documents import StrPath, located, parse_json
-from ._ledger import files
-from ._ledger.contents import Ledger, Spend
-from ._ledger.stores import InMemory, OnFile
-from ._ledger.terms import Amount, Terms
-from .errors import FileFormatError, ParameterError
+from ._ledger.terms import Amount, Spend, Terms
+from .errors import ParameterError
 from .events import ComposedDpEvent, DpEvent, Transcript, steps_of
 from .settings import Settings
+
+# Loaded by the first budget, so that importing the package does not pay for it.
+if TYPE_CHECKING:
+    from ._ledger.stores import InMemory, OnFile
 
 __all__ = ["Amount", "Budget", "Spend"]
 
@@ -43,8 +43,10 @@ class Budget:
         order: float | None = None,
         reserve: float = _DEFAULT_RESERVE,
     ) -> None:
+        from ._ledger.stores import InMemory
+
         terms = Terms.plan(epsilon, delta, accountant, order, reserve)
-        self._store: InMemory | OnFile = InMemory(Ledger.empty(terms))
+        self._store: InMemory | OnFile = InMemory.empty(terms)
 
     @classmethod
     def open(
@@ -64,31 +66,16 @@ class Budget:
         Given terms, this creates the file if there is none, and refuses one with other terms. With
         no ``order``, a file keeps its own. Given only a path, the file must exist.
         """
+        from ._ledger.stores import OnFile
+
+        rest = (accountant, order, reserve)
         if epsilon is not None and delta is not None:
-            wanted = Terms.plan(epsilon, delta, accountant, order, reserve)
-        elif (epsilon, delta, accountant, order, reserve) == (
-            None,
-            None,
-            None,
-            None,
-            _DEFAULT_RESERVE,
-        ):
+            wanted = Terms.plan(epsilon, delta, *rest)
+        elif epsilon is None and delta is None and rest == (None, None, _DEFAULT_RESERVE):
             wanted = None
-            os.stat(path)  # A wrong path fails here, before it gets a lock file.
         else:
             raise ParameterError("give both epsilon and delta, or only the path")
-        with files.locked(path) as real:
-            if wanted and not real.exists():
-                files.write(real, Ledger.empty(wanted))
-            reading = files.read(real)
-            terms = reading.ledger.terms
-            if wanted:
-                with located(path):
-                    terms.require(wanted, any_order=order is None)
-            _warn_of_corrections(reading)
-            if reading.was_upgraded:
-                files.write(real, reading.ledger)
-        return cls._keeping(OnFile(real, terms, reading.ledger))
+        return cls._keeping(OnFile.open(path, wanted, any_order=order is None))
 
     @property
     def epsilon(self) -> float:
@@ -142,21 +129,14 @@ class Budget:
 
     def save(self, path: StrPath) -> None:
         """Writes the ledger, unless the file records spends that this budget lacks."""
-        with files.locked(path) as real:
-            ledger = self._store.current()
-            is_blank = not real.exists() or not real.stat().st_size
-            if not is_blank and not ledger.includes(files.read(real, ledger).ledger):
-                raise FileFormatError(f"{path}: it records spends that this budget lacks")
-            files.write(real, ledger)
-        if isinstance(self._store, InMemory):
-            self._store.has_file = True
+        self._store.save(path)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """A copy of a file's ledger, in memory. Its spends reach the file only through ``save``."""
-        reading = files.read(path)
-        _warn_of_corrections(reading)
-        return cls._keeping(InMemory(reading.ledger, has_file=True))
+        from ._ledger.stores import InMemory
+
+        return cls._keeping(InMemory.load(path))
 
     def to_json(self) -> str:
         """The text that ``save`` writes."""
@@ -171,17 +151,19 @@ class Budget:
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> Self:
         """Pickles name this method, and hold a document of the version that made them."""
-        reading = files.read_document(document)
-        _warn_of_corrections(reading, calls_between=2)
-        return cls._keeping(InMemory(reading.ledger))
+        from ._ledger.stores import InMemory
+
+        return cls._keeping(InMemory.from_document(document))
 
     @classmethod
-    def _keeping(cls, store: InMemory | OnFile) -> Self:
+    def _keeping(cls, store: "InMemory | OnFile") -> Self:
         budget = object.__new__(cls)
         budget._store = store
         return budget
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from ._ledger.stores import OnFile
+
         if isinstance(self._store, OnFile):
             return self._keeping, (self._store,)
         return self._from_document, (parse_json(self.to_json()),)
@@ -193,11 +175,3 @@ class Budget:
 def _as_one_event(release: Transcript) -> DpEvent:
     steps = steps_of(release)[1]
     return steps[0] if len(steps) == 1 else ComposedDpEvent(steps)
-
-
-def _warn_of_corrections(reading: files.Reading, calls_between: int = 1) -> None:
-    """``calls_between`` this function and the user's line, at which the warning points."""
-    ledger = reading.ledger
-    if reading.was_upgraded and (corrections := ledger.corrections()):
-        state = "overdrawn" if ledger.left is None else f"{ledger.remaining:.1%} unspent"
-        warnings.warn(f"{corrections}; the budget is now {state}", stacklevel=calls_between + 2)

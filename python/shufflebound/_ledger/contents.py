@@ -13,28 +13,14 @@ from typing import Any, Self
 
 from .._documents import check_keys, header, located, parse_json, to_json, typed
 from ..errors import BudgetExceededError, FileFormatError, ParameterError
-from ..events import DpEvent
 from .events import NumberedEvents
-from .terms import Amount, Terms, read_amount
+from .terms import Amount, Spend, Terms, read_amount
 
 _CLOSING = b"\n]}\n"
 _MOST_SPENDS_NAMED = 20
 
 Balance = tuple[Fraction, ...]
 """Exact sums, so that no number of spends can round its way past the allowance."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Spend:
-    """One release that a budget admitted."""
-
-    name: str
-    event: DpEvent
-    cost: Amount
-    id: str
-    """Tells this spend from an equal one that was made at another time, or by another copy."""
-    earlier_cost: Amount | None = None
-    """What it was first charged, if that proved too low."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

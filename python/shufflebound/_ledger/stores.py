@@ -1,14 +1,16 @@
 """Where a budget keeps its ledger, and how a spend is checked and recorded there in one step."""
 
+import os
 import threading
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from .._documents import located
+from .._documents import StrPath, located
 from ..errors import FileFormatError
 from . import files
-from .contents import Ledger, Spend
-from .terms import Terms
+from .contents import Ledger
+from .terms import Spend, Terms
 
 
 class InMemory:
@@ -18,6 +20,22 @@ class InMemory:
         """Once it was loaded or saved, it takes no spend that the next save would refuse."""
         self._ledger = ledger
         self._lock = threading.Lock()
+
+    @classmethod
+    def empty(cls, terms: Terms) -> Self:
+        return cls(Ledger.empty(terms))
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        reading = files.read(path)
+        _warn_of_corrections(reading)
+        return cls(reading.ledger, has_file=True)
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> Self:
+        reading = files.read_document(document)
+        _warn_of_corrections(reading, calls_between=3)
+        return cls(reading.ledger)
 
     def current(self) -> Ledger:
         return self._ledger
@@ -29,6 +47,10 @@ class InMemory:
                 files.check_size(ledger)
             self._ledger = ledger
 
+    def save(self, path: StrPath) -> None:
+        _save(self, path)
+        self.has_file = True
+
 
 class OnFile:
     """Holds no lock or descriptor between calls, so it can be forked, and needs no closing."""
@@ -37,6 +59,23 @@ class OnFile:
         self.terms = terms
         self._path = path
         self._seen = seen or Ledger.empty(terms)
+
+    @classmethod
+    def open(cls, path: StrPath, wanted: Terms | None, *, any_order: bool) -> Self:
+        """With no ``wanted`` terms, the file must exist."""
+        if wanted is None:
+            os.stat(path)  # A wrong path fails here, before it gets a lock file.
+        with files.locked(path) as real:
+            if wanted and not real.exists():
+                files.write(real, Ledger.empty(wanted))
+            reading = files.read(real)
+            if wanted:
+                with located(path):
+                    reading.ledger.terms.require(wanted, any_order=any_order)
+            _warn_of_corrections(reading)
+            if reading.was_upgraded:
+                files.write(real, reading.ledger)
+        return cls(real, reading.ledger.terms, reading.ledger)
 
     def current(self) -> Ledger:
         # Taken before the file is read, since another thread may see a later file meanwhile.
@@ -55,5 +94,25 @@ class OnFile:
             files.write(path, ledger)
             self._seen = ledger
 
+    def save(self, path: StrPath) -> None:
+        _save(self, path)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._path, self.terms)
+
+
+def _save(store: InMemory | OnFile, path: StrPath) -> None:
+    with files.locked(path) as real:
+        ledger = store.current()
+        is_blank = not real.exists() or not real.stat().st_size
+        if not is_blank and not ledger.includes(files.read(real, ledger).ledger):
+            raise FileFormatError(f"{path}: it records spends that this budget lacks")
+        files.write(real, ledger)
+
+
+def _warn_of_corrections(reading: files.Reading, calls_between: int = 2) -> None:
+    """``calls_between`` this function and the user's line, at which the warning points."""
+    ledger = reading.ledger
+    if reading.was_upgraded and (corrections := ledger.corrections()):
+        state = "overdrawn" if ledger.left is None else f"{ledger.remaining:.1%} unspent"
+        warnings.warn(f"{corrections}; the budget is now {state}", stacklevel=calls_between + 2)

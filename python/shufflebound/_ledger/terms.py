@@ -1,4 +1,4 @@
-"""What a budget allows, and what a release costs under it."""
+"""What a budget allows, what a release costs under it, and the record of a spend."""
 
 import dataclasses
 import math
@@ -19,6 +19,19 @@ class Amount(NamedTuple):
 
     divergence: float
     failure: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Spend:
+    """One release that a budget admitted."""
+
+    name: str
+    event: DpEvent
+    cost: Amount
+    id: str
+    """Tells this spend from an equal one that was made at another time, or by another copy."""
+    earlier_cost: Amount | None = None
+    """What it was first charged, if that proved too low."""
 
 
 def read_amount(name: str, value: Any) -> Amount:

@@ -19,8 +19,8 @@ from ..events import (
     SampledWithReplacementDpEvent,
 )
 from ..rounds import ShuffleRound
-from .contents import Ledger, Spend, read_cost
-from .terms import Amount, Terms
+from .contents import Ledger, read_cost
+from .terms import Amount, Spend, Terms
 
 _FIXED_SIZE_SAMPLES = (SampledWithoutReplacementDpEvent, SampledWithReplacementDpEvent)
 _SAMPLES = (PoissonSampledDpEvent, *_FIXED_SIZE_SAMPLES)
