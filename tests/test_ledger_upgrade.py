@@ -150,3 +150,8 @@ def test_a_file_past_the_size_limit_opens_in_pieces(tmp_path, monkeypatch):
     path.write_text(text)
     assert sb.Budget.open(path).spends == sb.Budget.from_json(text).spends
     assert len(sb.Budget.load(path).spends) == 60
+
+
+def test_a_pickled_budget_is_upgraded_like_its_file():
+    budget = pickle.loads((SAMPLES / "budget.pickle").read_bytes())
+    assert budget.spends == sb.Budget.load(SAMPLES / "budget.json").spends
