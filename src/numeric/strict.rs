@@ -48,7 +48,7 @@ impl Strict for f64 {
     #[inline]
     #[track_caller]
     fn strict_max(self, other: Self) -> Self {
-        if defined(self) < defined(other) { other } else { self }
+        if defined(self) > defined(other) { self } else { other }
     }
 
     #[inline]

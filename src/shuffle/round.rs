@@ -130,7 +130,7 @@ impl Round {
                 "no bound is proved for a fixed-size sample of a round that has sample rates or visible tiers",
             ));
         }
-        if self.population.crowd_count() > 1 {
+        if self.population.crowd_count() > 1 && (1..source).contains(&drawn) {
             return Err(Error::unsupported(
                 "no bound is proved for a fixed-size sample of unknown randomizers with different eps0",
             ));
