@@ -37,6 +37,7 @@ _Errors = Literal["raise", "return"]
 _MOST_CELLS = 10**7
 
 
+@dataclasses.dataclass(frozen=True)  # Inherited freezing covers only the fields' own names.
 class Accountant(Settings):
     """Bounds what a transcript leaks. It holds settings only, so threads can share one.
 
