@@ -26,7 +26,11 @@ _ROUNDS: dict[str, Callable[..., rounds.ShuffleRound]] = {
     "ldp": randomizers.ldp_round,
 }
 _SETTINGS = ("relation", "accuracy", "tier")
+_TERMS = ("delta", "budget")
+_OVERRIDES = (*_SETTINGS, *_TERMS, "every_user")
+_INPUT_SUFFIXES = (".csv", ".npy", ".toml")
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
 class Numbers(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -52,11 +56,22 @@ def _options(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
 
 users_option = click.option("--n", "--users", "n", type=float, help="The number of users.")
 delta_option = click.option("--delta", type=float, help="Overrides the file's.")
+budget_option = click.option(
+    "--budget", type=float, help="The largest epsilon. Overrides the file's."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-setting_options = _options(
-    click.option("--relation", type=click.Choice(list(RELATIONS)), help="[default: replace-one]"),
-    click.option("--accuracy", type=float, help="Relative looseness. [default: 0.001]"),
+scope_options = _options(
+    click.option(
+        "--relation",
+        type=click.Choice(list(RELATIONS)),
+        help="[default: the file's, or replace-one]",
+    ),
     click.option("--tier", help="Account for this named tier only."),
+    click.option("--every-user", is_flag=True, help="Ignore the file's tier."),
+)
+setting_options = _options(
+    scope_options,
+    click.option("--accuracy", type=float, help="Relative looseness. [default: 0.001]"),
 )
 round_options = _options(
     click.option(
@@ -98,28 +113,45 @@ def as_pipeline(source: Pipeline | Certificate) -> Pipeline:
     )
 
 
-def check_budget(epsilon: float | None) -> None:
-    if epsilon is not None and not epsilon >= 0:
-        raise click.UsageError(f"the largest epsilon must be at least 0, got {epsilon}")
+def overridden(pipeline: Pipeline, flags: dict[str, Any]) -> Pipeline:
+    """The same steps, under the settings and terms that the flags give."""
+    settings, terms = (
+        {name: flags[name] for name in names if flags.get(name) is not None}
+        for names in (_SETTINGS, _TERMS)
+    )
+    if not terms.get("budget", 0) >= 0:
+        raise click.UsageError(f"the largest epsilon must be at least 0, got {terms['budget']}")
+    if flags["every_user"]:
+        if "tier" in settings:
+            raise click.UsageError("give --tier or --every-user, not both")
+        settings["tier"] = None
+    return dataclasses.replace(
+        pipeline, accountant=dataclasses.replace(pipeline.accountant, **settings), **terms
+    )
 
 
 def pipeline_from(file: Path | None, flags: dict[str, Any]) -> Pipeline:
     """The file's pipeline or the flags' round, under the settings that the flags give."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    settings = {name: given.pop(name) for name in _SETTINGS if name in given}
-    terms = {name: given.pop(name) for name in ("delta", "budget") if name in given}
-    check_budget(terms.get("budget"))
+    round_flags = {
+        name: value for name, value in flags.items() if value is not None and name not in _OVERRIDES
+    }
     if file is None:
-        if "delta" not in terms:
+        if flags.get("delta") is None:
             raise click.UsageError("give a pipeline file, or a round with --n, --eps0 and --delta")
-        pipeline = Pipeline({"round": _round_from(**given)}, terms["delta"])
-    elif given:
+        pipeline = Pipeline({"round": _round_from(**round_flags)}, flags["delta"])
+    elif round_flags:
         raise click.UsageError("the flags that describe a round cannot be used with a file")
     else:
         pipeline = as_pipeline(read_file(file))
-    return dataclasses.replace(
-        pipeline, accountant=dataclasses.replace(pipeline.accountant, **settings), **terms
-    )
+    return overridden(pipeline, flags)
+
+
+def protect(file: Path | None, output: Path | None) -> None:
+    """No output is a population or a TOML pipeline, so such a file is someone's input."""
+    if output is None or not output.exists():
+        return
+    if (file and output.samefile(file)) or output.suffix.lower() in _INPUT_SUFFIXES:
+        raise click.UsageError(f"the output would overwrite an input, {output}")
 
 
 def _round_from(kind: str = "binary", repeats: Any = None, **fields: Any) -> DpEvent:

@@ -6,10 +6,9 @@ import sys
 
 import click
 
+from .._printable import printable
 
-def printable(text: str) -> str:
-    """Keeps a name from sending control codes to the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+_UNWRAPPED_WIDTH = 1000
 
 
 def print_table(rows: list[list[str]]) -> None:
@@ -17,12 +16,17 @@ def print_table(rows: list[list[str]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    class RaisingConsole(Console):
+        def on_broken_pipe(self) -> None:
+            """rich would exit with status 1."""
+            raise BrokenPipeError
+
     columns = (Column(heading, overflow="fold") for heading in rows[0])
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows[1:]:
         table.add_row(*map(printable, row))
-    width = None if sys.stdout.isatty() else 1000
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    width = None if sys.stdout and sys.stdout.isatty() else _UNWRAPPED_WIDTH
+    RaisingConsole(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
 def print_csv(rows: list[list[str]]) -> None:

@@ -1,0 +1,60 @@
+"""``shufflebound calibrate``: the parameter that just meets a target."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import _core, _documents
+from .._rounding import exact, lower
+from ..accountant import Accountant
+from . import inputs
+
+_QUESTIONS = {
+    "users": (Accountant.fewest_users, "n", "fewest users"),
+    "eps0": (Accountant.largest_eps0, "eps0", "largest eps0"),
+    "sample-rate": (Accountant.largest_sample_rate, "sample_rate", "largest sample rate"),
+    "releases": (Accountant.most_releases, "repeats", "most repeats of the whole pipeline"),
+}
+
+
+@click.command()
+@click.argument("question", type=click.Choice(list(_QUESTIONS)))
+@click.argument("file", type=inputs.FILE, required=False)
+@click.option("--epsilon", "budget", type=float, help="The target. [default: the file's budget]")
+@inputs.users_option
+@inputs.round_options
+@inputs.delta_option
+@inputs.setting_options
+@inputs.json_option
+def calibrate(question: str, file: Path | None, as_json: bool, **flags: Any) -> None:
+    """Find the fewest users, the largest eps0 or sample rate, or the most releases.
+
+    In a pipeline FILE, every round gets the value.
+
+    \b
+    Examples:
+      shufflebound calibrate users --round one-hot --eps0 8 --epsilon 1 --delta 1e-6
+      shufflebound calibrate eps0 pipeline.toml --epsilon 2
+    """
+    solve, unknown, label = _QUESTIONS[question]
+    if flags[unknown] is not None or (unknown == "eps0" and flags["flip_probability"] is not None):
+        raise click.UsageError(f"leave out the flag for {question}: that is what is being found")
+    if file is None:
+        flags[unknown] = _core.MAX_USERS if unknown == "n" else 1
+    pipeline = inputs.pipeline_from(file, flags)
+    if pipeline.budget is None:
+        raise click.UsageError("--epsilon is missing")
+    value = solve(pipeline.accountant, pipeline.steps, pipeline.budget, pipeline.delta)
+    if as_json:
+        click.echo(
+            _documents.to_json(
+                {unknown: value, "epsilon": pipeline.budget, "delta": pipeline.delta}
+            ),
+            nl=False,
+        )
+    else:
+        shown = value if isinstance(value, int) else lower(value, 5)
+        target = f"epsilon <= {exact(pipeline.budget)} at delta = {pipeline.delta!r}"
+        terms = f"{pipeline.accountant.relation}, for {pipeline.accountant.subject}"
+        click.echo(f"{label}: {shown} ({target}; {terms})")
