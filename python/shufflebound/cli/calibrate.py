@@ -9,6 +9,7 @@ from .. import _core, _documents
 from .._rounding import exact, lower
 from ..accountant import Accountant
 from . import inputs
+from .output import scope
 
 _QUESTIONS = {
     "users": (Accountant.fewest_users, "n", "fewest users"),
@@ -56,5 +57,4 @@ def calibrate(question: str, file: Path | None, as_json: bool, **flags: Any) -> 
     else:
         shown = value if isinstance(value, int) else lower(value, 5)
         target = f"epsilon <= {exact(pipeline.budget)} at delta = {pipeline.delta!r}"
-        terms = f"{pipeline.accountant.relation}, for {pipeline.accountant.subject}"
-        click.echo(f"{label}: {shown} ({target}; {terms})")
+        click.echo(f"{label}: {shown} ({target}; {scope(pipeline)})")

@@ -15,6 +15,7 @@ from ..certificate import Certificate
 from ..errors import ParameterError
 from ..pipeline import Pipeline
 from . import inputs
+from .output import scope
 
 
 @click.command()
@@ -101,5 +102,4 @@ def _epsilon(pinned: Pipeline) -> float:
 
 
 def _bound(epsilon: float, pinned: Pipeline) -> str:
-    scope = f"{pinned.accountant.relation}, for {pinned.accountant.subject}"
-    return f"epsilon <= {upper(epsilon)} at delta = {pinned.delta!r} ({scope})"
+    return f"epsilon <= {upper(epsilon)} at delta = {pinned.delta!r} ({scope(pinned)})"

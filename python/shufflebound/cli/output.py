@@ -1,4 +1,4 @@
-"""Tables for people and for spreadsheets."""
+"""What the commands print, for people and for spreadsheets."""
 
 import csv
 import io
@@ -6,9 +6,17 @@ import sys
 
 import click
 
+from .. import _wording
 from .._printable import printable
+from ..pipeline import Pipeline
 
 _UNWRAPPED_WIDTH = 1000
+
+
+def scope(pipeline: Pipeline) -> str:
+    """The relation, and whom a bound is for."""
+    subject = _wording.subject(pipeline.accountant, tuple(pipeline.steps.values()))
+    return f"{pipeline.accountant.relation}, for {subject}"
 
 
 def print_table(rows: list[list[str]]) -> None:
