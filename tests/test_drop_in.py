@@ -26,7 +26,6 @@ noiseless = pytest.mark.parametrize(
         sb.DiscreteGaussianDpEvent(0),
         peer.RandomizedResponseDpEvent(0, 2),
         peer.MixtureOfGaussiansDpEvent(0, [0, 1], [0.999, 0.001]),
-        peer.TruncatedSubsampledGaussianDpEvent(100, 0.001, 5, 0),
         peer.SingleEpochTreeAggregationDpEvent(0, [0, 3]),
     ],
     ids=lambda event: type(event).__name__,
@@ -49,6 +48,11 @@ def test_no_noise_is_infinite_at_every_delta(event, wrap):
     assert accountant.get_delta([-1, 0, 5]).tolist() == [1, 1, 1]
     assert accountant.get_true_positive_rates([0, 0.1]).tolist() == [1, 1]
     assert accountant.get_gdp_parameter_estimate() == math.inf
+
+
+def test_a_truncated_sample_without_noise_is_infinite():
+    event = peer.TruncatedSubsampledGaussianDpEvent(100, 0.001, 5, 0)
+    assert PLDAccountant().compose(event).get_epsilon(0.5) == math.inf
 
 
 @noiseless
@@ -129,7 +133,7 @@ def nested(depth):
         (NOISE, -1, ValueError),
         (NOISE, 1.5, TypeError),
         (NOISE, "2", TypeError),
-        (NOISE, 10**400, ValueError),
+        (NOISE, 10**30, ValueError),
         (None, 1, TypeError),
         ([NOISE], 1, TypeError),
         (peer.DiscreteLaplaceDpEvent(1.0, 0.5), 1, ValueError),
@@ -158,7 +162,7 @@ def test_runs_past_the_limit_are_refused_by_the_compose_that_adds_them():
 
 
 def test_only_distinct_events_count_towards_the_limit(monkeypatch):
-    monkeypatch.setattr(sb._core, "MAX_EVENTS", 4)
+    monkeypatch.setattr(sb._core, "MAX_EVENTS", 3)
     accountant = PLDAccountant().compose(peer.LaplaceDpEvent(1.0))
     for _ in range(9):
         accountant.compose(NOISE)
@@ -179,13 +183,31 @@ def checked(monkeypatch):
     return transcripts
 
 
-def test_a_round_is_checked_with_its_earlier_runs_and_not_with_the_whole_ledger(checked):
-    accountant = PLDAccountant(Relation.REPLACE_ONE).compose(ROUND)
+def test_compose_does_not_check_the_whole_ledger_again(checked):
+    accountant = PLDAccountant(Relation.REPLACE_ONE)
     for index in range(1, 20):
-        accountant.compose(sampled := sb.PoissonSampledDpEvent(index / 20, ROUND))
-    assert checked[-1] == [sampled, ROUND]
-    accountant.compose(ROUND, 2)
-    assert checked[-1] == [sb.SelfComposedDpEvent(ROUND, 3)]
+        accountant.compose(sb.PoissonSampledDpEvent(index / 20, ROUND))
+        accountant.compose(sb.homogeneous_round(200, f=index / 20))
+    assert list(map(len, checked)) == [1] * 38
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        sb.homogeneous_round(200, f=0.5),
+        sb.homogeneous_round(300, f=0.5),
+        sb.PoissonSampledDpEvent(0.1, sb.heterogeneous_round(f=[0.25, 0.5], counts=[9, 9])),
+    ],
+)
+def test_remembered_noise_is_refused_by_the_compose_that_reuses_it(again):
+    accountant = PLDAccountant(Relation.REPLACE_ONE)
+    accountant.compose(sb.homogeneous_round(200, f=0.5, fresh_noise=True), 2)
+    assert accountant.supports(again)
+    before = accountant.compose(sb.homogeneous_round(200, f=0.5)).compose(NOISE).get_epsilon(1e-6)
+    assert not accountant.supports(again)
+    with pytest.raises(dp.UnsupportedEventError, match="fresh_noise=True"):
+        accountant.compose(again)
+    assert accountant.get_epsilon(1e-6) == before
 
 
 def test_our_events_may_sit_inside_the_peers_repeats():

@@ -1,6 +1,6 @@
 """A transcript that grows one event at a time, at a cost that does not depend on its length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from .. import _core
@@ -26,7 +26,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._runs: Runs = {}
-        self._first_with_round: dict[ShuffleRound, DpEvent] = {}
+        self._remembering: dict[float, list[DpEvent]] = {}
         self._size = 0
 
     def steps(self) -> list[DpEvent]:
@@ -35,13 +35,13 @@ class Tally:
     def preview(self, runs: Runs) -> list[DpEvent]:
         """The part of the steps that would decide whether the engine takes these runs too.
 
-        That is each release with its earlier runs, and the first release of each of its rounds.
+        That is each release with its earlier runs, and those that may share remembered noise.
         """
         if (size := self._size_with(runs)) > _core.MAX_EVENTS:
             raise ParameterError(
                 f"the number of events must be at most {_core.MAX_EVENTS}, got {size}"
             )
-        earlier = filter(None, map(self._first_with_round.get, find(runs, ShuffleRound)))
+        earlier = (each for eps0 in _remembered(runs) for each in self._remembering.get(eps0, ()))
         return _steps(
             {each: self._runs.get(each, 0) + runs.get(each, 0) for each in (*runs, *earlier)}
         )
@@ -50,13 +50,18 @@ class Tally:
         self._size = self._size_with(runs)
         for release, times in runs.items():
             self._runs[release] = self._runs.get(release, 0) + times
-            if times:
-                for round in find([release], ShuffleRound):
-                    self._first_with_round.setdefault(round, release)
+            for eps0 in _remembered([release]) if times else ():
+                self._remembering.setdefault(eps0, []).append(release)
 
     def _size_with(self, runs: Runs) -> int:
-        """The number of events in the steps, if each release has a repeat around it."""
-        return self._size + sum(1 + _size(release) for release in runs if release not in self._runs)
+        """The number of events that the steps would then hold, their repeats included."""
+        size = self._size
+        for release, times in runs.items():
+            if (before := self._runs.get(release)) is None:
+                size += _size(release) + (times != 1)
+            else:
+                size += (before + times != 1) - (before != 1)
+        return size
 
 
 def _releases(event: DpEvent, count: int) -> Iterator[tuple[DpEvent, int]]:
@@ -67,6 +72,12 @@ def _releases(event: DpEvent, count: int) -> Iterator[tuple[DpEvent, int]]:
             yield from _releases(part, count)
     else:
         yield event, count
+
+
+def _remembered(releases: Iterable[DpEvent]) -> set[float]:
+    """Each ``eps0`` whose noise clients draw only once."""
+    rounds = (round for round in find(releases, ShuffleRound) if not round._settings["fresh_noise"])
+    return {eps0 for round in rounds for eps0 in round.eps0s.tolist()}
 
 
 def _steps(runs: Runs) -> list[DpEvent]:
