@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -51,8 +51,7 @@ def check(file: Path, as_json: bool, **flags: Any) -> None:
     sys.exit(Status.DONE if verdict.holds else Status.DOES_NOT_HOLD)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Verdict:
+class _Verdict(NamedTuple):
     holds: bool
     epsilon: float
     reason: str
