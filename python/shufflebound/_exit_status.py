@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from ._printable import printable
-from .errors import ShuffleboundError, UnreachableTargetError
+from .errors import NumericalError, ShuffleboundError, UnreachableTargetError
 
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EMFILE)
 """The errors on a named file that another path or content would not cure."""
@@ -57,6 +57,8 @@ def _diagnosis(error: BaseException) -> tuple[Status, str]:
             return Status.CLOSED_PIPE, ""
         case UnreachableTargetError():
             return Status.DOES_NOT_HOLD, error.args[0]
+        case NumericalError():
+            return Status.UNFINISHED, error.args[0]
         case ShuffleboundError():
             return Status.BAD_INPUT, error.args[0]
         case OSError() if error.filename is not None and error.errno not in _MACHINE_FAULTS:

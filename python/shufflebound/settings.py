@@ -34,11 +34,6 @@ class Settings:
             vars(self)["relation"] = peer.name.lower().replace("_", "-")
         self._engine()
 
-    @property
-    def subject(self) -> str:
-        """Whom the bounds are for, in words."""
-        return "every user" if self.tier is None else f"tier {self.tier!r}"
-
     def _engine(self) -> _core.Accountant:
         grid_size = None if self.grid_size is None else number("grid_size", self.grid_size)
         accuracy = number("accuracy", self.accuracy)

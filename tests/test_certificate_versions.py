@@ -1,0 +1,42 @@
+"""A certificate of every format version opens whole."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import shufflebound as sb
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+def test_version_2_opens_whole():
+    certificate = sb.Certificate.load(FORMATS / "2" / "certificate.json")
+    assert certificate.steps == (
+        sb.heterogeneous_round([0.5, 2.0, 0.5], counts=[900, 800, 700], tier_visible=True),
+        sb.rappor_round(5000, f=0.5),
+        sb.EpsilonDeltaDpEvent(0.1, 1e-8),
+    )
+    assert certificate.exposure_chance == 1e-8
+    assert sb.verify(certificate)
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_saving_again_loses_nothing(version, tmp_path):
+    certificate = sb.Certificate.load(FORMATS / version / "certificate.json")
+    certificate.save(tmp_path / "again.json")
+    assert sb.Certificate.load(tmp_path / "again.json") == certificate
+    assert sb.verify(tmp_path / "again.json")
+
+
+def test_a_version_1_certificate_that_merged_two_tiers_does_not_verify(tmp_path):
+    # Release 0.1.0 gave the first and the last tier the figures of one tier of both.
+    merged = sb.heterogeneous_round([2.0, 0.1], counts=[5200, 5000], tier_visible=True)
+    document = json.loads(sb.Accountant().certify(merged, 1e-6).to_json())
+    del document["exposure_chance"], document["steps"][0]["event"]["crowds"]
+    document |= {"version": 1, "software_version": "0.1.0"}
+    (tmp_path / "right.json").write_text(json.dumps(document))
+    document["steps"][0]["event"] |= {"eps0s": [2.0, 0.1, 2.0], "counts": [200, 5000, 5000]}
+    (tmp_path / "wrong.json").write_text(json.dumps(document))
+    assert sb.verify(tmp_path / "right.json")
+    assert not sb.verify(tmp_path / "wrong.json")
