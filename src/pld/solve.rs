@@ -13,6 +13,8 @@ use crate::numeric::Strict;
 const BASIC: &str = "worst-case loss";
 /// Below this, delta is treated as 0.
 const SMALLEST_DELTA: f64 = 1e10 * SMALLEST_TAIL;
+/// No sum of finite losses gets this far, and delta there holds for any larger epsilon too.
+const LARGEST_EPSILON: f64 = 1e120;
 
 pub struct Solution<'a> {
     /// An upper bound on what the query asked for.
@@ -74,7 +76,8 @@ pub fn solve<'a>(
         Query::DeltaAt { epsilon } if epsilon >= ceiling.loss || ceiling.delta >= 1.0 => {
             Ok(Solution::basic(terms, ceiling.delta))
         }
-        Query::DeltaAt { .. } => {
+        Query::DeltaAt { epsilon } => {
+            let query = Query::DeltaAt { epsilon: epsilon.strict_min(LARGEST_EPSILON) };
             // Tails are cut in proportion to the answer, so look again until the guess is near it.
             let mut expected = 1e-7;
             loop {

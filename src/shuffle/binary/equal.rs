@@ -13,7 +13,7 @@ use super::{Crowd, Sampling};
 use crate::error::Result;
 use crate::numeric::count::Count;
 use crate::numeric::tails::{Ladder, lowest_population_share, lowest_sample_share};
-use crate::numeric::{Strict, down, up};
+use crate::numeric::{Strict, down, product_up, up};
 use crate::pld::Request;
 use crate::pld::envelope::{Blocks, envelope};
 use crate::shuffle::mixture::mix;
@@ -114,7 +114,7 @@ fn samples(crowd: &Crowd, others: u64, rate: f64, request: &Request) -> Ladder<S
     }
     let window = Sampling::Poisson.window(others, rate, 0.25 * request.tail);
     Ladder::from_window(&window, request.accuracy).map(|(least, most)| {
-        let own = own_rate * (1.0 - rate) * (most + 1) as f64;
+        let own = product_up(own_rate, (1.0 - rate) * (most + 1) as f64);
         let theirs = rate * (1.0 - own_rate) * (others - most) as f64;
         Sample {
             revealed: least.saturating_sub(1),
