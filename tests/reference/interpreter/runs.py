@@ -1,0 +1,96 @@
+"""Runs any tree on some datasets: draws each sample, splits into parts, and releases in turn.
+
+The result is a list of plays, one for each way to pick partitions, colluders and randomizers. A
+play is an array of chances at ``[choice, output, choice, output, ..., dataset]``, with two axes for
+each release. Fixing the choices gives the exact output law on each concrete dataset.
+"""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from . import central, rounds, tree
+from . import datasets as data
+from .people import Lineup
+from .selection import best_of_runs
+
+
+def plays(event, datasets, relation, step):
+    def run(inner, given=datasets):
+        return plays(inner, given, relation, step)
+
+    def sampled(inner, *how):
+        samples, chances = data.samples(datasets, *how)
+        return [_mixed(play, chances) for play in run(inner, samples)]
+
+    match event:
+        case tree.Composed(events):
+            return _in_turn([run(each) for each in events], datasets)
+        case tree.SelfComposed(inner, count):
+            return _in_turn([run(inner)] * count, datasets)
+        case tree.ParallelComposed(()):
+            return run(tree.NoOp())
+        case tree.ParallelComposed(events):
+            splits = _splits(datasets, len(events))
+            return [p for parts in splits for p in _in_turn(map(run, events, parts), datasets)]
+        case tree.PoissonSampled(rate, inner):
+            return sampled(inner, data.by_coin, rate)
+        case tree.SampledWithoutReplacement(_, size, inner):
+            return sampled(inner, data.without_replacement, size)
+        case tree.SampledWithReplacement(_, size, inner):
+            return sampled(inner, data.with_replacement, size)
+        case tree.TruncatedSubsampledGaussian(_, rate, most, sigma):
+            return sampled(tree.Gaussian(sigma), data.by_coin_then_cut, rate, most)
+        case tree.RepeatAndSelect(inner, mean, shape):
+            ranked = (r for play in run(inner) for r in _rankings(all_at_once(play), datasets))
+            return [best_of_runs(laws, mean, shape) for laws in ranked]
+        case Lineup():
+            return rounds.laws(event, datasets, relation)
+    return [_central_laws(event, datasets, relation, step)]
+
+
+_central_laws = functools.lru_cache(maxsize=512)(central.laws)
+
+
+def all_at_once(play):
+    """The same play at ``[choice, output, dataset]``: no choice depends on an earlier output."""
+    last = play.ndim - 1
+    ordered = play.transpose(*range(0, last, 2), *range(1, last, 2), last)
+    return ordered.reshape(math.prod(play.shape[:last:2]), -1, play.shape[-1])
+
+
+def _mixed(play, chances):
+    return (play.reshape(-1, play.shape[-1]) @ chances.T).reshape(*play.shape[:-1], -1)
+
+
+def _in_turn(releases, datasets):
+    def then(earlier, later):
+        return np.expand_dims(earlier, tuple(range(-later.ndim, -1))) * later
+
+    nothing = np.ones((1, 1, len(datasets)))
+    return [
+        functools.reduce(then, each) if each else nothing for each in itertools.product(*releases)
+    ]
+
+
+def _splits(datasets, count):
+    """For each partition, what every part is given of each dataset. Others may be in no part."""
+    others = data.others_in(datasets)
+    for own, *places in itertools.product(range(count), *[range(count + 1)] * len(others)):
+        home = {data.FIRST: own, data.SECOND: own, **dict(zip(others, places, strict=True))}
+        yield [
+            tuple(
+                tuple(record for record in dataset if home[record] == part) for dataset in datasets
+            )
+            for part in range(count)
+        ]
+
+
+def _rankings(laws, datasets):
+    """The outputs scored by how much they point to the first record, and by how little."""
+    leaning = [dataset.count(data.FIRST) - dataset.count(data.SECOND) for dataset in datasets]
+    score = np.arctan2(laws[..., np.argmax(leaning)], laws[..., np.argmin(leaning)])
+    ranked = np.take_along_axis(laws, np.argsort(score, axis=1)[..., None], axis=1)
+    return ranked, ranked[:, ::-1]

@@ -1,0 +1,203 @@
+"""Plain events. All but ``Round`` have the fields of the package's class of the same name."""
+
+import dataclasses
+from dataclasses import dataclass
+
+REPLACE_ONE, REPLACE_SPECIAL, ADD_OR_REMOVE = "replace-one", "replace-special", "add-or-remove-one"
+
+
+@dataclass(frozen=True)
+class NoOp:
+    pass
+
+
+@dataclass(frozen=True)
+class NonPrivate:
+    pass
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    pass
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    noise_multiplier: float
+
+
+@dataclass(frozen=True)
+class Laplace:
+    noise_multiplier: float
+
+
+@dataclass(frozen=True)
+class DiscreteLaplace:
+    noise_parameter: float
+    sensitivity: int
+
+
+@dataclass(frozen=True)
+class DiscreteGaussian:
+    sigma: float
+    sensitivity: float
+    dimension: int | None
+
+
+@dataclass(frozen=True)
+class TruncatedSubsampledGaussian:
+    dataset_size: int
+    sampling_probability: float
+    truncated_batch_size: int
+    noise_multiplier: float
+
+
+@dataclass(frozen=True)
+class MixtureOfGaussians:
+    standard_deviation: float
+    sensitivities: tuple
+    sampling_probs: tuple
+
+
+@dataclass(frozen=True)
+class SingleEpochTreeAggregation:
+    noise_multiplier: float
+    step_counts: int | tuple
+
+
+@dataclass(frozen=True)
+class ExponentialMechanism:
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class PermuteAndFlip:
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class RandomizedResponse:
+    noise_parameter: float
+    num_buckets: int
+
+
+@dataclass(frozen=True)
+class EpsilonDelta:
+    epsilon: float
+    delta: float
+
+
+@dataclass(frozen=True)
+class ZCDp:
+    rho: float
+    xi: float
+
+
+@dataclass(frozen=True)
+class SelfComposed:
+    event: object
+    count: int
+
+
+@dataclass(frozen=True)
+class Composed:
+    events: tuple
+
+
+@dataclass(frozen=True)
+class ParallelComposed:
+    events: tuple
+
+
+@dataclass(frozen=True)
+class PoissonSampled:
+    sampling_probability: float
+    event: object
+
+
+@dataclass(frozen=True)
+class SampledWithoutReplacement:
+    source_dataset_size: int
+    sample_size: int
+    event: object
+
+
+@dataclass(frozen=True)
+class SampledWithReplacement:
+    source_dataset_size: int
+    sample_size: int
+    event: object
+
+
+@dataclass(frozen=True)
+class RepeatAndSelect:
+    event: object
+    mean: float
+    shape: float
+
+
+@dataclass(frozen=True)
+class Round:
+    """A call of a round ``function``, with one ``noise`` value and one rate for each entry.
+
+    The ``new_`` fields are later changes. They are kept apart because who hides among whom is
+    settled by the values that were first given.
+    """
+
+    function: str
+    noise: tuple
+    rates: tuple
+    counts: tuple | None = None
+    noise_given_as: str = "eps0"
+    k: int | None = None
+    matrix: tuple | None = None
+    names: tuple | None = None
+    tier_visible: bool = False
+    colluding: int = 0
+    dropouts: int = 0
+    fresh_noise: bool = False
+    new_counts: tuple | None = None
+    new_eps0: float | None = None
+    new_rate: float | None = None
+
+    @property
+    def sizes(self):
+        """The number of users in each entry."""
+        return self.new_counts or self.counts or (1,) * len(self.noise)
+
+
+def children(event):
+    return (event.event,) if hasattr(event, "event") else getattr(event, "events", ())
+
+
+def with_children(event, new):
+    if hasattr(event, "event"):
+        return dataclasses.replace(event, event=new[0])
+    if hasattr(event, "events"):
+        return dataclasses.replace(event, events=tuple(new))
+    return event
+
+
+def walk(event):
+    yield event
+    for child in children(event):
+        yield from walk(child)
+
+
+def releases(event):
+    """The events that wrap no other, once for each repeat."""
+    if isinstance(event, SelfComposed):
+        return releases(event.event) * event.count
+    if hasattr(event, "event") or hasattr(event, "events"):
+        return [release for child in children(event) for release in releases(child)]
+    return [event]
+
+
+def is_whole_sample(event):
+    """Whether this is a sample that always holds every record once."""
+    match event:
+        case PoissonSampled(rate, _):
+            return rate == 1
+        case SampledWithoutReplacement(source, size, _):
+            return source == size
+    return False

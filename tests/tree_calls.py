@@ -1,0 +1,62 @@
+"""Turns the interpreter's plain trees into what a user would write: calls, or a file's tables."""
+
+import dataclasses
+
+import shufflebound as sb
+from reference.interpreter import tree
+
+_OPTIONS = ("names", "tier_visible", "colluding", "dropouts", "fresh_noise")
+
+
+def class_name(kind):
+    return "ZCDpEvent" if kind is tree.ZCDp else f"{kind.__name__}DpEvent"
+
+
+def _round_arguments(round):
+    def one_or_each(values):
+        return values[0] if len(values) == 1 else list(values)
+
+    same_rate = len(set(round.rates)) == 1
+    arguments = {"sample_rate": round.rates[0] if same_rate else list(round.rates)}
+    arguments |= {name: value for name in (*_OPTIONS, "k") if (value := getattr(round, name))}
+    if round.function in ("heterogeneous_round", "ShuffleRound"):
+        noise = "eps0s" if round.noise_given_as == "eps0" else round.noise_given_as
+        return arguments | {noise: round.noise} | ({"counts": round.counts} if round.counts else {})
+    noise = {round.noise_given_as: one_or_each(round.noise)}
+    if round.noise_given_as == "noise_parameter":
+        arguments["num_buckets"] = arguments.pop("k")
+    return (
+        arguments
+        | {"n": one_or_each(round.counts)}
+        | ({"matrix": round.matrix} if round.matrix else noise)
+    )
+
+
+def _arguments(event, convert):
+    fields = {field.name: getattr(event, field.name) for field in dataclasses.fields(event)}
+    if "event" in fields:
+        fields["event"] = convert(event.event)
+    if "events" in fields:
+        fields["events"] = [convert(each) for each in event.events]
+    return fields
+
+
+def built(event, module=sb):
+    """The event, with the classes of ``module``."""
+    if not isinstance(event, tree.Round):
+        arguments = _arguments(event, lambda child: built(child, module))
+        return getattr(module, class_name(type(event)))(**arguments)
+    arguments = _round_arguments(event)
+    if event.function == "ShuffleRound":
+        return sb.ShuffleRound(map(sb.BinaryRRChannel, arguments.pop("eps0s")), **arguments)
+    return getattr(sb, event.function)(**arguments)
+
+
+def table(event):
+    """The event as a pipeline file has it."""
+    if isinstance(event, tree.SelfComposed) and not isinstance(event.event, tree.SelfComposed):
+        return table(event.event) | {"repeats": event.count}
+    if not isinstance(event, tree.Round):
+        return {"type": class_name(type(event))} | _arguments(event, table)
+    function = "heterogeneous_round" if event.function == "ShuffleRound" else event.function
+    return {"type": function} | _round_arguments(event)

@@ -1,0 +1,289 @@
+"""Hypothesis strategies for whole transcripts, small enough for the interpreter to list.
+
+Values come from short lists, so that they often collide. Choices lean towards what the relation
+supports, and ``rarely`` lets the rest through.
+"""
+
+import math
+from typing import NamedTuple
+
+from hypothesis import strategies as st
+
+from reference.interpreter import randomizers, tree
+from reference.interpreter.tree import ADD_OR_REMOVE, REPLACE_ONE, REPLACE_SPECIAL
+
+EPS0S = (1.0, 3.0, 0.25)
+RATES = (1.0, 0.5, 0.9, 0.1)
+DELTAS = (0.1, 0.0, 1e-6, 0.01, 0.3)
+NAMES = ("a", "b")
+_CHANCES = (0.5, 0.25, 0.125)
+_MATRICES = (
+    ((0.75, 0.25), (0.125, 0.875)),
+    ((0.5, 0.25, 0.25), (0.125, 0.75, 0.125), (0.25, 0.125, 0.625)),
+    ((0.5, 0.5, 0.0), (0.25, 0.6875, 0.0625)),
+    ((0.5, 0.25, 0.25), (0.5, 0.25, 0.25), (0.0, 0.5, 0.5)),
+)
+_SPELLINGS = {
+    "bit": ("flip_probability", "f"),
+    "summed": ("flip_probability", "f"),
+    "rappor": ("flip_probability", "f"),
+    "k-ary": ("flip_probability", "noise_parameter"),
+}
+_TIERED = ("summed_one_hot_round", "summed_k_hot_round", "k_ary_round", "ldp_round")
+_LISTED = ("heterogeneous_round", "ShuffleRound")
+_FUNCTIONS = (*["heterogeneous_round"] * 4, *randomizers.FAMILIES)
+
+# The sizes that keep the interpreter to milliseconds.
+_MOST_RUNS, _MOST_IN_A_SAMPLE, _MOST_DEPTH, _MOST_RECORDS = 3, 2, 3, 3
+
+_NOISE = (1.0, 2.0, 0.5)
+CENTRAL = {
+    tree.Gaussian: [(*_NOISE, *_NOISE, 0.0)],
+    tree.EpsilonDelta: [(*EPS0S, 0.0), (0.0, 0.0, 0.01, 0.1)],
+    tree.DiscreteGaussian: [(1.0, 0.5), (1, 1, 2), (1, 1, 1, None, 2)],
+    tree.DiscreteLaplace: [(1.0, 0.25), (1, 2)],
+    tree.Laplace: [(*_NOISE, *_NOISE, 0.0)],
+    tree.RandomizedResponse: [(0.5, 0.125, 0.5, 0.0, 1.0), (2, 3, 2, 1)],
+    tree.ExponentialMechanism: [EPS0S],
+    tree.PermuteAndFlip: [EPS0S],
+    tree.MixtureOfGaussians: [
+        (1.0, 2.0),
+        ((0, 1), (1, 2), (0.5, 0.5)),
+        ((0.5, 0.5), (0.875, 0.125)),
+    ],
+    tree.SingleEpochTreeAggregation: [(1.0, 2.0), (1, 3, 4, (2, 1), (3, 3))],
+    tree.TruncatedSubsampledGaussian: [(3, 2), RATES, (1, 2), (1.0, 2.0)],
+    tree.ZCDp: [(0.5, 0.125, 0.0), (0.0, 0.25)],
+    tree.NoOp: [],
+    tree.NonPrivate: [],
+    tree.Unsupported: [],
+}
+"""The values of each field of each central release."""
+_WIDE_DISCRETE_GAUSSIAN = tree.DiscreteGaussian(300.0, 300, None)
+_UNSUPPORTED = {
+    REPLACE_ONE: (tree.Unsupported, tree.MixtureOfGaussians, tree.SingleEpochTreeAggregation),
+    REPLACE_SPECIAL: (tree.Unsupported,),
+    ADD_OR_REMOVE: (
+        tree.Unsupported,
+        tree.RandomizedResponse,
+        tree.SingleEpochTreeAggregation,
+        tree.SampledWithoutReplacement,
+        tree.SampledWithReplacement,
+    ),
+}
+# Listed as often as they should occur.
+_FAVOURITES = (tree.Gaussian, tree.EpsilonDelta, tree.DiscreteGaussian, tree.DiscreteLaplace) * 2
+_LISTS = (tree.Composed, tree.SelfComposed, tree.ParallelComposed)
+WRAPPERS = (
+    *(tree.PoissonSampled, tree.SampledWithoutReplacement) * 3,
+    *_LISTS,
+    *[tree.ParallelComposed] * 2,
+    tree.SampledWithReplacement,
+    tree.RepeatAndSelect,
+)
+_SIZED = (
+    tree.SampledWithoutReplacement,
+    tree.SampledWithReplacement,
+    tree.TruncatedSubsampledGaussian,
+)
+_ALL, _SOME = "all the records", "a random number of them"
+
+
+class Query(NamedTuple):
+    steps: tuple
+    relation: str = REPLACE_ONE
+    delta: float = 1e-6
+    tier: str | None = None
+    accuracy: float = 0.01
+    envelope: str = "profile"
+
+    @property
+    def event(self):
+        return tree.Composed(self.steps)
+
+
+def most_users(round):
+    """How many the interpreter may be given, after a change of ``n``."""
+    return _most_drawn(round.function, round.k) + (randomizers.FAMILIES[round.function] == "bit")
+
+
+def _most_drawn(function, k):
+    if function == "summed_k_hot_round" and k > 1:
+        return 2
+    return 4 if randomizers.FAMILIES[function] == "bit" else 3
+
+
+# Each choice reads one byte. Drawn one by one, Hypothesis would spend most of its examples on near
+# copies of earlier trees. Smaller bytes give plainer trees, so failures still shrink.
+_MOST_CHOICES = 160
+_TAPES = st.binary(min_size=_MOST_CHOICES, max_size=_MOST_CHOICES)
+
+
+class _Grower:
+    """Grows one transcript from a tape of random bytes."""
+
+    def __init__(self, tape):
+        self._tape = iter(tape)
+        self.relation = self.pick(REPLACE_ONE, REPLACE_SPECIAL)
+
+    def pick(self, *options):
+        return options[next(self._tape, 0) * len(options) // 256]
+
+    def rarely(self, one_in=40):
+        return self.pick(*range(one_in)) == one_in - 1
+
+    def kind(self, kinds, given):
+        unlikely = _UNSUPPORTED[self.relation] + (_SIZED if given == _SOME else ())
+        return self.pick(*(kinds if self.rarely(10) else (k for k in kinds if k not in unlikely)))
+
+    def round(self, plain=False):
+        """A ``plain`` round is one that a fixed-size sample accepts."""
+        function = self.pick(*_FUNCTIONS)
+        k = self.pick(3, 2, 4) if function == "k_ary_round" else None
+        k = self.pick(2, 1) if function == "summed_k_hot_round" else k
+        sizes = self.sizes(_most_drawn(function, k), function in _TIERED + _LISTED)
+        listed = function == "ShuffleRound" or (function in _LISTED and self.pick(False, True))
+        entries = sum(sizes) if listed else len(sizes)
+        spellings = _SPELLINGS.get(randomizers.FAMILIES[function], ())
+        spelling = "eps0" if function == "ShuffleRound" else self.pick(*["eps0"] * 3, *spellings)
+        values = EPS0S if spelling == "eps0" else _CHANCES
+        if self.rarely():
+            values = (*values, 0.0)
+        spare = sum(sizes) - 1
+        colluding = min(self.pick(0, 0, 0, 1), spare)
+        return tree.Round(
+            function,
+            noise=tuple(self.pick(*values) for _ in range(entries)),
+            rates=(1.0,) * entries if plain else self.rates(entries, function in _LISTED),
+            counts=None if listed else sizes,
+            noise_given_as=spelling,
+            k=k,
+            matrix=self.pick(*_MATRICES) if function == "channel_round" else None,
+            names=tuple(self.pick(*NAMES) for _ in range(entries)) if self.pick(0, 1) else None,
+            tier_visible=not plain and self.pick(False, True),
+            colluding=colluding,
+            dropouts=min(self.pick(0, 0, 0, 0, 1, 2), spare - colluding),
+            fresh_noise=spelling == "f" and self.pick(True, False),
+        )
+
+    def sizes(self, most, tiered):
+        tiers = ((1, 1), (1, 2), (2, 1), (1, 1, 1), (1, 3), (2, 2), (1, 2, 1)) if tiered else ()
+        return self.pick(*(each for each in (*tiers, (2,), (3,), (1,), (4,)) if sum(each) <= most))
+
+    def rates(self, entries, each_their_own):
+        match self.pick("none", "none", "common", "own"):
+            case "none":
+                return (1.0,) * entries
+            case "own" if each_their_own:
+                return tuple(self.pick(*RATES) for _ in range(entries))
+        return (self.rate(),) * entries
+
+    def rate(self):
+        return 0.0 if self.rarely() else self.pick(*RATES[1:], *RATES)
+
+    def sampled_round(self):
+        match self.pick("bare", "bare", "bare", "bare", "by coin", "drawn"):
+            case "bare":
+                return self.round()
+            case "by coin":
+                return tree.PoissonSampled(self.rate(), self.round())
+        round = self.round(plain=not self.rarely(10))
+        n = sum(round.sizes)
+        if len(round.noise) == 1 and n < _MOST_RECORDS and self.pick(False, True):
+            return tree.SampledWithoutReplacement(n + 1, n, round)
+        size = self.pick(*range(1, n + 1))
+        if size > 1 and self.rarely(6):
+            round = tree.SampledWithoutReplacement(size, size - 1, round)
+        return tree.SampledWithoutReplacement(n, size, round)
+
+    def central(self, given):
+        kind = self.kind((*_FAVOURITES, *CENTRAL), given)
+        if kind is tree.DiscreteGaussian and self.rarely(20):
+            return _WIDE_DISCRETE_GAUSSIAN
+        values = [self.pick(*options) for options in CENTRAL[kind]]
+        if kind is tree.TruncatedSubsampledGaussian:
+            values[0] = self.source_size(given)
+        return kind(*values)
+
+    def source_size(self, given):
+        if given in (_ALL, _SOME) or self.rarely(20):
+            return self.pick(_MOST_RECORDS, 2)
+        return given
+
+    def event(self, runs, rounds, depth=0, given=_ALL):
+        """A tree of at most ``runs`` releases, of which about a share ``rounds`` are rounds.
+
+        It is ``given`` all the records, some of them, or a fixed number.
+        """
+        only_rounds = rounds == 1 and not self.rarely(10)
+        wrappers = _LISTS if only_rounds else WRAPPERS
+        if runs == 1 and (given != _ALL or not self.rarely(10)):
+            wrappers = tuple(kind for kind in wrappers if kind not in _LISTS)
+        wraps = self.pick(False, not only_rounds, True, depth == 0 and not rounds)
+        if wraps and wrappers and depth < _MOST_DEPTH:
+            return self.wrapper(self.kind(wrappers, given), runs, rounds, depth + 1, given)
+        if rounds and given == _ALL and (rounds == 1 or self.pick(True, False)):
+            return self.sampled_round()
+        return self.round() if rounds and self.rarely() else self.central(given)
+
+    def wrapper(self, kind, runs, rounds, depth, given):
+        def inner(runs, given=given):
+            return self.event(runs, rounds, depth, given)
+
+        count = 0 if self.rarely() else min(runs, self.pick(2, 2, 2, 3))
+        in_sample = min(runs, _MOST_IN_A_SAMPLE)
+        match kind:
+            case tree.Composed:
+                return kind(tuple(inner(runs // count) for _ in range(count)))
+            case tree.SelfComposed:
+                return kind(inner(runs // max(count, 1)), count)
+            case tree.ParallelComposed if given == _ALL:
+                return kind(tuple(inner(runs) for _ in range(min(count, 2))))
+            case tree.ParallelComposed:
+                return kind(tuple(inner(1, _SOME) for _ in range(count)))
+            case tree.PoissonSampled:
+                return kind(self.rate(), inner(in_sample, _SOME))
+            case tree.RepeatAndSelect:
+                return kind(inner(1), self.pick(2.0, 1.0, 5.0), self.pick(1.0, 0.0, 0.5, math.inf))
+        source = self.source_size(given)
+        size = self.pick(*range(1, source + 1), max(source - 1, 1))
+        return kind(source, size, inner(in_sample, size))
+
+
+@st.composite
+def queries(draw, shares_of_rounds=(1, 0, 0.5, 1, 0)):
+    """A transcript, and a question about it."""
+    grow = _Grower(draw(_TAPES))
+    rounds = grow.pick(*shares_of_rounds)
+    if grow.rarely(80 if rounds else 4):
+        grow.relation = ADD_OR_REMOVE
+    count = grow.pick(1, 2, 2, 3) if rounds else grow.pick(1, 1, 1, 2)
+    runs = max(_MOST_RUNS // count, 1 if rounds else _MOST_IN_A_SAMPLE)
+    return _asked(grow, tuple(grow.event(runs, rounds) for _ in range(count)))
+
+
+@st.composite
+def changed_rounds(draw):
+    """A question about one round, and other values for it."""
+    grow = _Grower(draw(_TAPES))
+    round = grow.round()
+    sizes = range(1, most_users(round) + 1)
+    changes = {
+        "n": grow.pick(None, None, *sizes, *sizes[1:]),
+        "eps0": None if round.matrix else grow.pick(None, None, *EPS0S),
+        "sample_rate": grow.pick(None, None, None, 1.0, 0.5),
+    }
+    return _asked(grow, (round,)), {name: v for name, v in changes.items() if v is not None}
+
+
+def _asked(grow, steps):
+    events = tree.walk(tree.Composed(steps))
+    names = sorted({name for event in events for name in getattr(event, "names", None) or ()})
+    return Query(
+        steps,
+        grow.relation,
+        delta=grow.pick(*DELTAS),
+        tier=grow.pick(None, *names),
+        accuracy=0.001 if grow.rarely(10) else grow.pick(0.01, 0.1),
+        envelope="survival" if grow.rarely(10) else "profile",
+    )
