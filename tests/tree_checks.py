@@ -1,10 +1,13 @@
 """Compares the package's figures with the interpreter's."""
 
 import contextlib
+import math
+import re
 
 import hypothesis
 
 import shufflebound as sb
+from reference.interpreter import people, tree
 from reference.interpreter.refusals import reason_to_refuse
 from reference.interpreter.worst_case import leak
 
@@ -14,6 +17,9 @@ ROUND_OFF = 1e-9
 _CANCELLATION = 1e-14
 # How much finer the bins are made before a lower bound is called wrong.
 _SECOND_LOOK = 3
+_DESCRIBED_USER = re.compile(r"a user with eps0 = (\S+)")
+# Witnesses print a few digits only.
+_PRINTED = 1e-3
 
 
 def accountant(query):
@@ -49,17 +55,43 @@ def check_delta(exact, epsilon, delta):
     assert least <= delta * (1 + ROUND_OFF) + _CANCELLATION, f"delta is {delta}, but {least} leaks"
 
 
+def _fits(witness, step):
+    """Whether each user that the witness describes is the target in a round of this step."""
+    targets = [each.users[0] for each in tree.walk(step) if isinstance(each, people.Lineup)]
+    return all(
+        any(math.isclose(user.eps0, float(eps0), rel_tol=_PRINTED) for user in targets)
+        for eps0 in _DESCRIBED_USER.findall(witness)
+    )
+
+
+def _described_people(query, certificate):
+    """The positions of those who may be the one that the certificate says it attacks."""
+    each = list(zip(certificate.witnesses, query.steps, strict=True))
+    return [
+        at
+        for at in people.positions(query.event)
+        if certificate.witness_user in (None, at)
+        and all(_fits(witness, people.aimed_at(step, at, query.tier)) for witness, step in each)
+    ]
+
+
+def _check_lower_bound(query, exact, lower, positions, whom):
+    delta = query.delta * (1 - ROUND_OFF)
+    most = exact.epsilon(delta, positions)
+    slack = ROUND_OFF + (exact.allowance * (1 + most) if exact.allowance else 0)
+    if exact.allowance and lower > most + slack:
+        most = truth(query, _SECOND_LOOK).epsilon(delta, positions)
+    assert lower <= most + slack, f"epsilon_lower is {lower}, but at most {most} leaks of {whom}"
+
+
 def check_certificate(query, certificate):
-    """``epsilon_lower <= exact <= epsilon``. Returns what leaks."""
+    """``epsilon_lower <= exact <= epsilon``, and the witness is who it says. Returns what leaks."""
     exact = truth(query)
     check_epsilon(exact, certificate.epsilon, query.delta)
-    most = exact.epsilon(query.delta * (1 - ROUND_OFF))
-    slack = ROUND_OFF + (exact.allowance * (1 + most) if exact.allowance else 0)
-    if exact.allowance and certificate.epsilon_lower > most + slack:
-        most = truth(query, _SECOND_LOOK).epsilon(query.delta * (1 - ROUND_OFF))
-    assert certificate.epsilon_lower <= most + slack, (
-        f"epsilon_lower is {certificate.epsilon_lower}, but at most {most} leaks"
-    )
+    _check_lower_bound(query, exact, certificate.epsilon_lower, None, "anyone")
+    described = _described_people(query, certificate)
+    assert described, f"no one person fits {certificate.witnesses}"
+    _check_lower_bound(query, exact, certificate.epsilon_lower, described, "the witness")
     return exact
 
 

@@ -31,7 +31,14 @@ _SPELLINGS = {
 }
 _TIERED = ("summed_one_hot_round", "summed_k_hot_round", "k_ary_round", "ldp_round")
 _LISTED = ("heterogeneous_round", "ShuffleRound")
-_FUNCTIONS = (*["heterogeneous_round"] * 4, *randomizers.FAMILIES)
+# Each transcript keeps to one theme. Faults need like features to meet, which a uniform draw from
+# everything seldom arranges.
+_ROUND_THEMES = (
+    tuple(randomizers.FAMILIES),
+    tuple(randomizers.FAMILIES),
+    ("heterogeneous_round",),
+    ("optimised_unary_round", "rappor_round", "summed_one_hot_round"),
+)
 
 # The sizes that keep the interpreter to milliseconds.
 _MOST_RUNS, _MOST_IN_A_SAMPLE, _MOST_DEPTH, _MOST_RECORDS = 3, 2, 3, 3
@@ -71,9 +78,14 @@ _UNSUPPORTED = {
         tree.SampledWithReplacement,
     ),
 }
-# Listed as often as they should occur.
-_FAVOURITES = (tree.Gaussian, tree.EpsilonDelta, tree.DiscreteGaussian, tree.DiscreteLaplace) * 2
+_CENTRAL_THEMES = (
+    tuple(CENTRAL),
+    tuple(CENTRAL),
+    (tree.Gaussian, tree.Gaussian, tree.Laplace, tree.DiscreteLaplace),
+    (tree.EpsilonDelta, tree.DiscreteGaussian, tree.RandomizedResponse),
+)
 _LISTS = (tree.Composed, tree.SelfComposed, tree.ParallelComposed)
+# Listed as often as they should occur.
 WRAPPERS = (
     *(tree.PoissonSampled, tree.SampledWithoutReplacement) * 3,
     *_LISTS,
@@ -125,6 +137,7 @@ class _Grower:
     def __init__(self, tape):
         self._tape = iter(tape)
         self.relation = self.pick(REPLACE_ONE, REPLACE_SPECIAL)
+        self._functions, self._releases = self.pick(*_ROUND_THEMES), self.pick(*_CENTRAL_THEMES)
 
     def pick(self, *options):
         return options[next(self._tape, 0) * len(options) // 256]
@@ -138,7 +151,7 @@ class _Grower:
 
     def round(self, plain=False):
         """A ``plain`` round is one that a fixed-size sample accepts."""
-        function = self.pick(*_FUNCTIONS)
+        function = self.pick(*self._functions)
         k = self.pick(3, 2, 4) if function == "k_ary_round" else None
         k = self.pick(2, 1) if function == "summed_k_hot_round" else k
         sizes = self.sizes(_most_drawn(function, k), function in _TIERED + _LISTED)
@@ -197,7 +210,7 @@ class _Grower:
         return tree.SampledWithoutReplacement(n, size, round)
 
     def central(self, given):
-        kind = self.kind((*_FAVOURITES, *CENTRAL), given)
+        kind = self.kind(self._releases, given)
         if kind is tree.DiscreteGaussian and self.rarely(20):
             return _WIDE_DISCRETE_GAUSSIAN
         values = [self.pick(*options) for options in CENTRAL[kind]]

@@ -28,8 +28,10 @@ _CONTINUOUS = (
     tree.PermuteAndFlip,
     tree.ZCDp,
 )
-# How near the loss of an exponential mechanism is taken to the ends of its range, as a share.
-_NEAR_THE_END = 1e-4
+# The loss of an exponential mechanism comes within a share `exp(-7)` of each end of its range.
+_FARTHEST_LOGIT = 7
+# No attack on zCDP is claimed, so nothing needs its Gaussian in fine bins.
+_CONCENTRATED_COARSENESS = 3
 
 
 def is_binned(event):
@@ -117,7 +119,7 @@ def _concentrated(counts, rho, xi, step):
     pure = noise.discrete_laplace(counts.clip(0, 1), xi)
     if rho == 0:
         return pure
-    smooth = noise.gaussian(counts * math.sqrt(2 * rho), 1, step)
+    smooth = noise.gaussian(counts * math.sqrt(2 * rho), 1, _CONCENTRATED_COARSENESS * step)
     return (smooth[:, :, None] * pure[:, None, :]).reshape(len(counts), -1)
 
 
@@ -129,8 +131,9 @@ def _about_target(datasets, choices):
 
 def _two_candidates(epsilon, relation, step):
     """The record moves the log odds by ``epsilon``. Where they start decides which way it faces."""
+    logits = np.linspace(-_FARTHEST_LOGIT, _FARTHEST_LOGIT, 2 * math.ceil(4 / step) + 1)
     choices = []
-    for share in np.linspace(_NEAR_THE_END, 1 - _NEAR_THE_END, 2 * math.ceil(1 / step) + 1):
+    for share in special.expit(logits):
         # These odds give one candidate the loss `share * epsilon`.
         odds = math.log(math.expm1(epsilon * (1 - share)) / -math.expm1(-epsilon * share))
         first, second = (special.expit([x, -x]) for x in (odds, odds - epsilon))

@@ -13,8 +13,8 @@ from scipy import optimize, special
 NOTHING = np.ones((1, 2))
 _SAME_LOSS = 1 + 1e-13
 _TINY = 1e-300
-# Coarsening tells losses apart this far out in each tail, where 1e-12 is left.
-_DEVIATIONS = 7
+# Coarsening spends no bins on chances below 1e-12, which is 7 deviations out in a normal tail.
+_UNLIKELY, _DEVIATIONS = 1e-12, 7
 
 
 def _odds_against(pairs):
@@ -79,22 +79,31 @@ def distinct(pairs):
 def coarsened(pairs, bins):
     """Outputs of neighbouring losses joined, which can only hide something.
 
-    Bins are equally wide for a normal loss. Infinite losses, and each pair's largest finite one,
-    stay apart, as they decide ``delta = 0``.
+    Half the bins are cut by chance, which suits long tails, and half by loss, so that none spans a
+    gap. Infinite losses, and each pair's largest finite one, stay apart: they decide ``delta = 0``.
     """
     odds = _odds_against(pairs)
     order = np.argsort(odds, axis=1)
     odds, p, q = (np.take_along_axis(x, order, 1) for x in (odds, pairs[..., 0], pairs[..., 1]))
     above = p.cumsum(axis=1)
     depth = special.ndtri(above / np.maximum(above[:, -1:], _TINY)).clip(-_DEVIATIONS, _DEVIATIONS)
-    place = 2 + np.floor((depth + _DEVIATIONS) / (2 * _DEVIATIONS) * bins).astype(int)
-    least = np.min(odds, axis=1, where=odds > 0, initial=np.inf, keepdims=True)
-    place = np.select(
-        [odds == np.inf, odds == 0, odds <= least * _SAME_LOSS], [bins + 3, 0, 1], place
-    )
+    finite = (odds > 0) & (odds < np.inf)
+    gain = np.log(odds, where=finite, out=np.zeros(odds.shape))
+    likely = finite & (p > _UNLIKELY)
+    place = 2 + _cut(depth, likely, bins // 2) + _cut(gain, likely, bins // 2)
+    least = np.min(odds, axis=1, where=finite, initial=np.inf, keepdims=True)
+    apart = [odds == np.inf, odds == 0, odds <= least * _SAME_LOSS]
+    place = np.select(apart, [bins + 3, 0, 1], place)
     index = (place + (bins + 4) * np.arange(len(pairs))[:, None]).ravel()
     sides = [np.bincount(index, side.ravel(), len(pairs) * (bins + 4)) for side in (p, q)]
     return np.stack(sides, axis=-1).reshape(len(pairs), -1, 2)
+
+
+def _cut(values, likely, bins):
+    """The bin of each value, among equal ones that span the likely values of its row."""
+    low = np.min(values, axis=1, where=likely, initial=0, keepdims=True)
+    high = np.max(values, axis=1, where=likely, initial=_UNLIKELY, keepdims=True)
+    return ((values - low) / (high - low) * bins).clip(0, bins).astype(int)
 
 
 def delta(pair, epsilon):

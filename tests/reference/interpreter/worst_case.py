@@ -17,32 +17,37 @@ from .datasets import FIRST_OTHER, neighbours
 # The width of a bin of continuous noise, over its scale, for each release that shares a sample.
 _STEP = 0.1
 # Pairs are coarsened to this many losses if composing them would list more than so many outputs.
-_BINS, _MOST_OUTPUTS = 100, 30_000
+_BINS, _MOST_OUTPUTS = 160, 40_000
 _COARSENING_ALLOWANCE = 0.005
 # Beyond this many points of decision, the inputs within one sample are all chosen in advance.
 _MOST_DECISIONS = 32
 
 
 class Leak(NamedTuple):
-    pairs: list
+    pairs: dict
+    """For the person at each position, a pair for each order of the two datasets."""
     allowance: float
     """The share of ``1 + epsilon`` by which binning may have lowered epsilon. It is an estimate."""
 
-    def epsilon(self, delta):
-        return max(curves.epsilon(pair, delta) for pair in self.pairs)
+    def epsilon(self, delta, positions=None):
+        each = (pair for position in positions or self.pairs for pair in self.pairs[position])
+        return max(curves.epsilon(pair, delta) for pair in each)
 
     def delta(self, epsilon):
-        return max(curves.delta(pair, epsilon) for pair in self.pairs)
+        return max(curves.delta(pair, epsilon) for pairs in self.pairs.values() for pair in pairs)
 
 
 def leak(event, relation, tier=None, detail=1):
     """The exact worst case. A larger ``detail`` makes every bin that many times narrower."""
     adversary = _Adversary(relation, detail)
-    aimed = dict.fromkeys(people.aimed_at(event, at, tier) for at in people.positions(event))
+    aimed = {at: people.aimed_at(event, at, tier) for at in people.positions(event)}
     # Under replace-one, swapping the two records is just another choice of inputs.
     orders = [(0, 1)] if relation == tree.REPLACE_ONE else [(0, 1), (1, 0)]
-    pairs = [adversary.best(each, order, curves.NOTHING) for each in aimed for order in orders]
-    return Leak(pairs, adversary.allowance)
+    pairs = {
+        each: [adversary.best(each, order, curves.NOTHING) for order in orders]
+        for each in set(aimed.values())
+    }
+    return Leak({at: pairs[each] for at, each in aimed.items()}, adversary.allowance)
 
 
 class _Adversary:
