@@ -33,6 +33,12 @@ def test_a_random_transcript_is_bracketed(query):
         check_bracket(query)
 
 
+@examples(times=3)
+@given(trees.crowded_queries())
+def test_larger_rounds_are_bracketed(query):
+    check_bracket(query)
+
+
 def bits(*eps0s, **options):
     return Round("heterogeneous_round", eps0s, (1.0,) * len(eps0s), **options)
 
@@ -43,6 +49,7 @@ def pair_of_users(function, eps0):
 
 COUNT = tree.DiscreteGaussian(1.0, 1, 1)
 TWO_PARTS = tree.ParallelComposed((COUNT, COUNT))
+SUM = tree.DiscreteLaplace(1.0, 2)
 THINNED_SUM = tree.PoissonSampled(0.5, tree.Gaussian(1.0))
 ONCE_WRONG = {
     "visible tiers with one eps0": Query(
@@ -65,13 +72,27 @@ ONCE_WRONG = {
         REPLACE_SPECIAL,
         delta=0.1,
     ),
-    "one person at delta 0": Query((bits(1.0, 3.0), bits(3.0, 1.0)), delta=0.0),
+    "the user described at delta 0": Query(
+        (Round("heterogeneous_round", (0.25, 1.0), (0.5, 0.01), counts=(1, 33)),), delta=0.0
+    ),
+    "a sum in a part hides who was drawn": Query(
+        (tree.PoissonSampled(0.5, tree.ParallelComposed((SUM, tree.ZCDp(0.125, 0.0)))),)
+    ),
+    "so does a tree of sums": Query(
+        (tree.PoissonSampled(0.5, tree.SingleEpochTreeAggregation(1.0, 3)),), REPLACE_SPECIAL
+    ),
 }
 
 
 @pytest.mark.parametrize("query", ONCE_WRONG.values(), ids=ONCE_WRONG)
 def test_a_transcript_that_was_once_wrong_is_bracketed(query):
     check_bracket(query)
+
+
+@pytest.mark.parametrize("kind", [tree.SampledWithoutReplacement, tree.SampledWithReplacement])
+def test_a_fixed_size_sample_of_a_random_one_is_refused_or_bracketed(kind):
+    with unless_refused():
+        check_bracket(Query((tree.PoissonSampled(0.5, kind(3, 1, COUNT)),), delta=0.1))
 
 
 REMEMBERED = bits(0.5, 0.25, noise_given_as="f")

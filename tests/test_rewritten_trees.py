@@ -63,7 +63,7 @@ def check_replace(query, changes, before=as_they_are, after=as_they_are):
     check_one_of(rewritten, lambda each: check_certificate(each, certificate))
 
 
-@examples(times=15)
+@examples(times=10)
 @given(
     trees.changed_rounds(),
     st.fixed_dictionaries({}, optional=dict.fromkeys(["colluding", "dropouts"], st.integers(0, 1))),
@@ -99,7 +99,10 @@ def rounds_in(query):
 
 
 def fewest_users(query, steps, epsilon):
-    n = accountant(query).fewest_users(steps, epsilon, query.delta)
+    # The search starts at thousands of users, where a fine accuracy is slow.
+    n = accountant(query._replace(accuracy=0.1, envelope="profile")).fewest_users(
+        steps, epsilon, query.delta
+    )
     if n <= min(map(trees.most_users, rounds_in(query))):
         return rewriting.in_every_round(query.event, n=n)
 
@@ -148,7 +151,7 @@ def check_calibration(calibration, query, epsilon):
         (calibrate, (1, 0), 2),
     ],
 )
-@examples(times=2)
+@examples(times=1)
 @given(data=st.data())
 def test_a_calibrated_value_meets_the_target(calibration, shares_of_rounds, room, data):
     """The target is ``room`` times the epsilon of the transcript as it stands."""

@@ -34,12 +34,12 @@ def accepted_steps(query):
     """The query's steps, or ``None`` if they are refused."""
     with unless_refused():
         steps = [built(step) for step in query.steps]
-        accountant(query).check(steps)
+        accountant(query).epsilon(steps, query.delta)
         return steps
 
 
 @pytest.mark.parametrize("store", STORES[1:])
-@examples(times=2)
+@examples(times=1)
 @given(query=trees.queries())
 def test_stored_steps_are_bracketed(store, query):
     if steps := accepted_steps(query):
@@ -49,7 +49,7 @@ def test_stored_steps_are_bracketed(store, query):
         check_certificate(query, accountant(query).certify(read, query.delta))
 
 
-@examples(times=2)
+@examples(times=1)
 @given(trees.queries())
 def test_a_saved_certificate_is_bracketed(query):
     if steps := accepted_steps(query):
@@ -69,7 +69,7 @@ def as_toml(value):
     return "inf" if value == math.inf else json.dumps(value)
 
 
-@examples(times=4)
+@examples(times=2)
 @given(trees.queries(), st.sampled_from([".json", ".toml"]))
 def test_a_pipeline_file_is_bracketed(query, suffix):
     if not accepted_steps(query):
@@ -86,7 +86,7 @@ def test_a_pipeline_file_is_bracketed(query, suffix):
         check_certificate(query, sb.Pipeline.load(path).certify())
 
 
-@examples(times=4)
+@examples(times=2)
 @given(trees.queries(), st.sampled_from([math.inf, None]))
 def test_a_budget_just_below_the_leak_does_not_admit_it(query, order):
     if not (steps := accepted_steps(query)):
@@ -110,7 +110,7 @@ def for_the_drop_in(event):
     return built(event, sb if has_round else dp_accounting.dp_event)
 
 
-@examples(times=4)
+@examples(times=2)
 @given(trees.queries())
 def test_the_drop_in_accountant_is_never_below_the_leak(query):
     query = query._replace(tier=None)

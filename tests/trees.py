@@ -42,6 +42,7 @@ _ROUND_THEMES = (
 
 # The sizes that keep the interpreter to milliseconds.
 _MOST_RUNS, _MOST_IN_A_SAMPLE, _MOST_DEPTH, _MOST_RECORDS = 3, 2, 3, 3
+_CROWDS, _CROWD_RATES = (6, 12, 20, 33), (1.0, 0.5, 0.1, 0.01)
 
 _NOISE = (1.0, 2.0, 0.5)
 CENTRAL = {
@@ -273,6 +274,27 @@ def queries(draw, shares_of_rounds=(1, 0, 0.5, 1, 0)):
     count = grow.pick(1, 2, 2, 3) if rounds else grow.pick(1, 1, 1, 2)
     runs = max(_MOST_RUNS // count, 1 if rounds else _MOST_IN_A_SAMPLE)
     return _asked(grow, tuple(grow.event(runs, rounds) for _ in range(count)))
+
+
+@st.composite
+def crowded_queries(draw):
+    """A question about rounds of bits with dozens of users, where the package's searches differ."""
+    grow = _Grower(draw(_TAPES))
+
+    def round():
+        crowd = grow.pick(*_CROWDS)
+        return tree.Round(
+            "heterogeneous_round",
+            noise=(grow.pick(*EPS0S), grow.pick(*EPS0S)),
+            rates=(grow.pick(*_CROWD_RATES), grow.pick(*_CROWD_RATES)),
+            counts=grow.pick((1, crowd), (crowd, 1), (2, crowd)),
+            names=grow.pick(None, None, NAMES),
+            tier_visible=grow.rarely(8),
+            colluding=int(grow.rarely(8)),
+            dropouts=int(grow.rarely(8)),
+        )
+
+    return _asked(grow, tuple(round() for _ in range(grow.pick(1, 1, 1, 2))))
 
 
 @st.composite

@@ -82,7 +82,7 @@ def aimed_at(event, position, tier, drawn_from=0):
         return tree.NoOp()
     if tier in (event.names or ()) and listed[position].name != tier:
         return tree.NoOp()
-    listed[0], listed[position] = listed[position], listed[0]
+    listed.insert(0, listed.pop(position))
     return Lineup(
         event.function, event.k, event.matrix, tuple(listed), event.colluding, event.dropouts
     )

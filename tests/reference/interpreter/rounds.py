@@ -10,76 +10,92 @@ import itertools
 import numpy as np
 
 from . import randomizers
-from .datasets import FIRST, FIRST_OTHER, SECOND
+from .datasets import FIRST, FIRST_OTHER, SECOND, others_in
 
 _ABSENT = -1
 
 
 def laws(lineup, datasets, relation):
     """An array at ``[inputs, output, dataset]`` for each choice of colluders and randomizer."""
-    target, *others = lineup.users
-    present = [
-        index
-        for index in range(len(others))
-        if any(FIRST_OTHER + index in dataset for dataset in datasets)
-    ]
-    found = []
-    for colluders in itertools.combinations(present, min(lineup.colluding, len(present))):
-        honest = [index for index in present if index not in colluders]
-        senders = (target, *(others[index] for index in honest))
+    target = lineup.users[0]
+    user_of = dict(enumerate(lineup.users[1:], FIRST_OTHER))
+    others = [record for record in others_in(datasets) if record in user_of]
+    certain = {record for record in others if all(record in dataset for dataset in datasets)}
+    found = {}
+    for colluders in itertools.combinations(others, min(lineup.colluding, len(others))):
+        honest = [record for record in others if record not in colluders]
+        always = tuple(user_of[record] for record in honest if record in certain)
+        sometimes = tuple(record for record in honest if record not in certain)
+        if (always, sometimes) in found:
+            continue
         # A colluder's message can be taken off the total, which leaves whether they were drawn.
-        drawn = [tuple(FIRST_OTHER + index in d for index in colluders) for d in datasets]
-        for changes, table in _tables(lineup.function, lineup.k, lineup.matrix, senders, relation):
-            records = [FIRST_OTHER + index for index in honest]
-            totals = _on_datasets(table, changes, records, datasets)
-            shown = [totals * [each == seen for each in drawn] for seen in sorted(set(drawn))]
-            found.append(np.concatenate(shown, axis=1))
-    return found
+        drawn = [tuple(record in dataset for record in colluders) for dataset in datasets]
+        shown = [[each == seen for each in drawn] for seen in sorted(set(drawn))]
+        apart = (target, *map(user_of.get, sometimes))
+        tables = _tables(lineup.function, lineup.k, lineup.matrix, relation, always, apart)
+        totals = (_on_datasets(*table, sometimes, datasets) for table in tables)
+        found[always, sometimes] = [np.hstack([t * where for where in shown]) for t in totals]
+    return list(itertools.chain(*found.values()))
 
 
 def _on_datasets(table, changes, records, datasets):
-    inputs = itertools.product(range(len(table) - 1), repeat=len(records))
+    inputs = itertools.product(range(table.shape[1] - 1), repeat=len(records))
     first, second, *held = np.array([(*c, *h) for h in inputs for c in changes]).T
     absent = np.full_like(first, _ABSENT)
 
     def law(dataset):
         own = first if FIRST in dataset else second if SECOND in dataset else absent
         rest = (h if r in dataset else absent for r, h in zip(records, held, strict=True))
-        return table[own, *rest]
+        return table[:, own, *rest].reshape(-1, table.shape[-1])
 
     return np.stack([law(dataset) for dataset in datasets], axis=-1)
 
 
 @functools.lru_cache(maxsize=256)
-def _tables(function, k, matrix, users, relation):
+def _tables(function, k, matrix, relation, always, apart):
+    users = list(dict.fromkeys((*apart, *always)))
     each = [randomizers.candidates(function, user.eps0, k, matrix, relation) for user in users]
-    return [(run[0].changes, _table(users, run)) for run in zip(*each, strict=True)]
+    return [
+        (_table(always, apart, dict(zip(users, run, strict=True))), run[0].changes)
+        for run in zip(*each, strict=True)
+    ]
 
 
-def _table(users, run):
-    """The law of what is seen, with an axis for each user's input, whose last index is absence."""
-    crowds = list(dict.fromkeys(user.crowd for user in users))
+def _table(always, apart, randomizer_of):
+    """The law of what is seen, at ``[inputs of those always there, input, ..., output]``.
+
+    Each user in ``apart`` has an axis of their own, whose last index is absence.
+    """
+    crowds = list(dict.fromkeys(user.crowd for user in randomizer_of))
     # What is seen is written as one number, with a digit for each count.
-    base, digits = len(users) + 1, 1 + len(run[0].messages[0])
-    seen, table = [0], np.ones(1)
-    for user, randomizer in zip(users, run, strict=True):
-        place = base ** (digits * crowds.index(user.crowd))
-        moves = [
-            place * sum(count * base**digit for digit, count in enumerate((1, *message)))
-            for message in randomizer.messages
-        ]
-        sent = np.vstack([user.rate * randomizer.chances, np.zeros(len(moves))])
-        silent = np.r_[np.full(len(randomizer.chances), 1 - user.rate), 1]
-        seen, table = _with_user(seen, table, [*moves, 0], [*sent.T, silent])
+    base = len(always) + len(apart) + 1
+
+    def sending(user):
+        messages, chances, _ = randomizer_of[user]
+        start = (1 + len(messages[0])) * crowds.index(user.crowd)
+        moves = [sum(n * base**digit for digit, n in enumerate((1, *m), start)) for m in messages]
+        coin = np.c_[user.rate * chances, np.full(len(chances), 1 - user.rate)]
+        return [*moves, 0], np.vstack([coin, [0] * len(moves) + [1]])
+
+    seen, table = [0], np.ones((1, 1))
+    for user, equals in itertools.groupby(always):
+        moves, chances = sending(user)
+        least = np.zeros(len(table), dtype=int)
+        for _ in equals:
+            # Equal users may as well hold their inputs in rising order.
+            rows, least = np.nonzero(least[:, None] <= np.arange(len(chances) - 1))
+            seen, table = _with_user(seen, table[rows], moves, chances[least])
+    for user in apart:
+        seen, table = _with_user(seen, table[..., None, :], *sending(user))
     return table
 
 
 def _with_user(seen, table, moves, chances):
-    after = sorted({total + move for total in seen for move in moves})
-    index = {total: place for place, total in enumerate(after)}
-    joined = np.zeros((*table.shape[:-1], len(chances[0]), len(after)))
-    for move, chance in zip(moves, chances, strict=True):
-        joined[..., [index[total + move] for total in seen]] += (
-            table[..., None, :] * chance[:, None]
-        )
+    """``table[..., total]`` after one more user, whose moves have ``chances[..., move]``."""
+    possible = [index for index, chance in enumerate(chances.T) if chance.any()]
+    after = sorted({total + moves[index] for total in seen for index in possible})
+    place = dict(zip(after, itertools.count()))
+    joined = np.zeros((*np.broadcast_shapes(table.shape[:-1], chances.shape[:-1]), len(after)))
+    for index in possible:
+        joined[..., [place[total + moves[index]] for total in seen]] += table * chances[:, [index]]
     return after, joined

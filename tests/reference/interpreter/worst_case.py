@@ -129,8 +129,16 @@ def _size(event):
 
 
 def _others_who_stay(event):
-    """Dropouts leave before any sample is drawn."""
+    """Dropouts leave before any sample is drawn. Among equal users, it does not matter which."""
     others = range(FIRST_OTHER, FIRST_OTHER + _size(event) - 1)
-    most = min((getattr(each, "dropouts", 0) for each in tree.releases(event)), default=0)
-    for away in range(min(most, len(others)) + 1):
-        yield from itertools.combinations(others, len(others) - away)
+    releases = tree.releases(event)
+    most = min((getattr(each, "dropouts", 0) for each in releases), default=0)
+    if most == 0:
+        return [tuple(others)]
+    user_of = [dict(enumerate(each.users[1:], FIRST_OTHER)) for each in releases]
+    ways = {
+        tuple(users.get(record) for users in user_of for record in stay): stay
+        for away in range(min(most, len(others)) + 1)
+        for stay in itertools.combinations(others, len(others) - away)
+    }
+    return ways.values()
