@@ -77,3 +77,10 @@ def test_binning_falls_short_by_less_than_its_allowance(event, profile, delta):
     found = leak(event, REPLACE_ONE)
     epsilon = found.epsilon(delta)
     assert profile(epsilon + found.allowance * (1 + epsilon)) < delta < profile(epsilon - 1e-9)
+
+
+def test_coarsening_joins_no_losses_across_a_gap():
+    """The losses of the last release are 4 apart, and this delta lies at the edge of a gap."""
+    narrow, faint = tree.DiscreteGaussian(0.5, 1, 1), tree.Gaussian(4.0)
+    found = leak(tree.Composed((faint, faint, narrow)), ADD_OR_REMOVE)
+    assert found.epsilon(0.1) >= leak(narrow, ADD_OR_REMOVE).epsilon(0.1)

@@ -197,3 +197,8 @@ class TestOneEps0DoesNotMergeTiers:
 def test_fewer_users_still_hold_the_most_exposed(round):
     check_replace(Query((round,), delta=0.1), {"n": 4})
     check_sweep(Query((round,), delta=0.1), {"n": 4})
+
+
+def test_a_calibrated_rate_holds_for_nested_samples_too():
+    nested = tree.PoissonSampled(0.5, tree.PoissonSampled(0.25, tree.Gaussian(1.0)))
+    check_calibration(largest_sample_rate, Query((nested,), delta=0.01), 1.0)

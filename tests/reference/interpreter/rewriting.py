@@ -67,9 +67,7 @@ def in_every_round(event, **values):
 
 
 def at_every_poisson_rate(event, rate):
-    """The outermost Poisson samples at this rate."""
+    inner = [at_every_poisson_rate(child, rate) for child in tree.children(event)]
     if isinstance(event, tree.PoissonSampled):
-        return tree.PoissonSampled(rate, event.event)
-    return tree.with_children(
-        event, [at_every_poisson_rate(child, rate) for child in tree.children(event)]
-    )
+        return tree.PoissonSampled(rate, *inner)
+    return tree.with_children(event, inner)
