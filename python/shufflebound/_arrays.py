@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
+from ._frames import is_frame, is_tally
+from ._names import is_missing
 from .errors import ParameterError
 
 Floats = NDArray[np.float64]
@@ -26,14 +28,25 @@ def floats(name: str, values: ArrayLike) -> Floats:
     numeric = array.dtype.kind in "biuf" or (
         array.dtype == object and all(isinstance(item, Real | Decimal) for item in array.flat)
     )
-    if numeric and not (isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False))):
+    # Records have a mask for each field, and are refused anyway.
+    mask = getattr(values, "mask", False) if numeric and isinstance(values, np.ndarray) else False
+    if numeric and not np.any(mask):
         with contextlib.suppress(OverflowError):
             return np.require(array, np.float64, "A")
+    gaps = map(is_missing, array.flat) if array.dtype == object else np.ravel(mask)
+    gap = next((entry for entry, missing in enumerate(gaps) if missing), None)
+    if gap is not None and array.ndim == 1:
+        raise ParameterError(f"{name} must hold real numbers, but {name}[{gap}] is missing")
     raise ParameterError(f"{name} must hold real numbers, got {reprlib.repr(values)}")
 
 
 def vector(name: str, values: ArrayLike) -> Floats:
     """One dimension of real numbers. A single number becomes one entry."""
+    if is_frame(values) or (name == "eps0s" and is_tally(values)):
+        raise ParameterError(
+            f"{name} takes one column of values, but this {type(values).__name__} holds more or "
+            "other than that; for a table, call heterogeneous_round(**read_population(frame))"
+        )
     array = np.atleast_1d(floats(name, values))
     if array.ndim != 1:
         raise ParameterError(f"{name} must have one dimension, got shape {array.shape}")

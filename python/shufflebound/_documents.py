@@ -2,14 +2,17 @@
 
 import contextlib
 import difflib
+import functools
 import json
 import math
 import os
 import reprlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from . import _footprint
+from ._formats import naming_format
 from .errors import FileFormatError, ShuffleboundError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -40,23 +43,50 @@ def read(path: Path) -> dict[str, Any]:
     """A TOML file, by its suffix, or else JSON."""
     import tomllib
 
-    if path.suffix.lower() != ".toml":
-        check_size(path, ".json")
-        return parse_json(path.read_bytes())
-    check_size(path, ".toml")
-    with _parsing("TOML"):
-        return tomllib.loads(path.read_text("utf-8-sig"))
+    with naming_format(path, population=False):
+        if path.suffix.lower() != ".toml":
+            check_size(path, ".json")
+            return parse_json(path.read_bytes())
+        check_size(path, ".toml")
+        with _parsing("TOML"):
+            text = path.read_text("utf-8-sig")
+            _footprint.check_toml(text)
+            return tomllib.loads(text)
 
 
 def parse_json(text: str | bytes) -> dict[str, Any]:
+    """A JSON table. Equal strings and short numbers share one object, so that long lists fit."""
     with _parsing("JSON"):
-        return table(json.loads(text, object_pairs_hook=_without_repeats))
+        if isinstance(text, bytes):  # As `loads` would, but the bytes are released before parsing.
+            text = text.decode(json.detect_encoding(text), "surrogatepass")
+        _footprint.check_json(text)
+        return table(
+            json.loads(
+                text,
+                object_pairs_hook=functools.partial(_without_repeats, {}),
+                parse_float=_SharedNumbers(float).__getitem__,
+                parse_int=_SharedNumbers(int).__getitem__,
+            )
+        )
+
+
+class _SharedNumbers(dict[str, float]):
+    def __init__(self, parse: Callable[[str], float]) -> None:
+        self._parse = parse
+
+    def __missing__(self, literal: str) -> float:
+        value = self._parse(literal)
+        if len(literal) <= _footprint.LONGEST_SHARED_NUMBER:
+            self[literal] = value
+        return value
 
 
 @contextlib.contextmanager
 def _parsing(language: str) -> Iterator[None]:
     try:
         yield
+    except FileFormatError:
+        raise
     except UnicodeDecodeError as error:
         raise FileFormatError(f"save the file as UTF-8 ({error})") from None
     except RecursionError:
@@ -65,12 +95,20 @@ def _parsing(language: str) -> Iterator[None]:
         raise FileFormatError(f"not valid {language}: {error}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(strings: dict[str, str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A table in which no key repeats, and whose strings are shared through ``strings``."""
+
+    def shared(value: Any) -> Any:
+        return strings.setdefault(value, value) if isinstance(value, str) else value
+
     seen: dict[str, Any] = {}
     for key, value in pairs:
         if key in seen:
             raise FileFormatError(f"the key {key!r} appears twice")
-        seen[key] = value
+        if isinstance(value, list) and str in map(type, value):
+            for index, item in enumerate(value):
+                value[index] = shared(item)
+        seen[key] = shared(value)
     return seen
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arrays import Floats, floats, number, vector
+from ._names import tier_labels
 from ._noise import local_epsilon
 from .errors import ParameterError
 from .events import EVENT_TYPES, DpEvent
@@ -235,8 +236,6 @@ def _population(
     """Equal users from three numbers, or else tiers. ``n = None`` is one user for each entry."""
     sizes = None if n is None else floats("n", n)
     eps0s, rates = floats("eps0", eps0), floats("sample_rate", sample_rate)
-    if isinstance(names, str):
-        raise ParameterError(f"names must hold one name for each entry, got {names!r}")
     if sizes is not None and sizes.ndim == 0:
         if eps0s.ndim or rates.ndim:
             raise ParameterError("with several eps0 or sample rates, give a count for each")
@@ -250,9 +249,7 @@ def _population(
         "counts": None if sizes is None else vector("counts", sizes),
     }
     if names is not None:
-        places: dict[str, int] = {}
-        indices = [places.setdefault(str(name), len(places)) for name in names]
-        population["labels"] = list(places), indices
+        population["labels"] = tier_labels(names)
     return population
 
 

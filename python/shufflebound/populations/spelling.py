@@ -1,11 +1,12 @@
 """Numbers as spreadsheets write them: with either decimal mark, grouping, or a percent sign."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from .errors import FileFormatError
+from ..errors import ParameterError
 
 _NUMERIC = re.compile(r"[-+.,]?\d[-+\d.,%eE\s']*")
+_PLAIN = re.compile(r"[0-9]+(\.([0-9]{4,}|[0-9]{1,2}))?")
 _SPACING = re.compile(r"(?<=\d)[\s'\u2019_](?=\d{3}(?!\d))")
 _EITHER_MARK = re.compile(r"\+?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"\+?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -25,17 +26,19 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def read_number(column: str, cell: str, mark: str | None) -> float:
+def read_number(column: str, cell: str, mark: Callable[[], str | None]) -> float:
+    """``mark`` finds the table's decimal mark, and is called only if the value depends on it."""
+    if _PLAIN.fullmatch(cell):
+        return float(cell)
     text, scale = _SPACING.sub("", cell), 1
     if column == "sample_rate" and text.endswith("%"):
         text, scale = text[:-1], 100
     if either := _EITHER_MARK.fullmatch(text):
         # Only a count can run into thousands, and a count cannot have decimals.
-        grouping = mark != either[1] and (mark is not None or not text.endswith("000"))
-        if column == "count" and grouping:
+        if column == "count" and mark() != either[1] and (mark() or not text.endswith("000")):
             text = text.replace(either[1], "")
-        elif column == "count" or (either[1] == "," and mark != ","):
-            raise FileFormatError(
+        elif column == "count" or (either[1] == "," and mark() != ","):
+            raise ParameterError(
                 f"{cell!r} is ambiguous, since {either[1]!r} may mark thousands or decimals; "
                 "write it with a decimal point and no grouping, and a count with neither"
             )
@@ -44,4 +47,4 @@ def read_number(column: str, cell: str, mark: str | None) -> float:
     try:
         return float(text.replace(",", ".")) / scale
     except ValueError:
-        raise FileFormatError(f"{column} must be a number, got {cell!r}") from None
+        raise ParameterError(f"{column} must be a number, got {cell!r}") from None

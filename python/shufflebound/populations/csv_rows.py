@@ -1,0 +1,125 @@
+"""Turns the bytes of a CSV file into rows of text. Libraries decide encoding and dialect."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from .._documents import check_size
+from ..errors import FileFormatError
+from .table import row_error
+
+Row: TypeAlias = tuple[int, list[str]]
+
+LONGEST_ROW = 1_000_000
+"""In characters. A row of empty cells takes 16 times its length in memory."""
+
+# These spell other scripts in plain ASCII, so they would claim some valid UTF-8.
+_ESCAPE_ENCODINGS = (
+    "utf-7",
+    "hz",
+    "iso2022_jp_2",
+    "iso2022_jp_2004",
+    "iso2022_jp_ext",
+    "iso2022_kr",
+)
+_DELIMITERS = ",;\t|"
+_MARKS = _DELIMITERS + "\"'\\"
+_NOT_MARKS = bytes(byte for byte in range(256) if chr(byte) not in _MARKS + "\n")
+_LEADING_LINES = 200
+_LONGEST_EXAMPLE = 10_000
+OPEN_QUOTE = "a quote seems to be left open, and takes in later rows"
+
+
+class CsvFile:
+    """A file's content, whose rows can be gone through more than once."""
+
+    def __init__(self, path: Path) -> None:
+        import chardet
+
+        check_size(path, ".csv")
+        self._data = path.read_bytes()
+        self._encoding = chardet.detect(
+            self._data,
+            max_bytes=len(self._data) + 1,
+            prefer_superset=True,
+            compat_names=False,
+            exclude_encodings=_ESCAPE_ENCODINGS,
+        )["encoding"]
+        if self._encoding is None:
+            raise FileFormatError("not a readable CSV file: it is not text")
+        self._dialect = self._detect_dialect()
+
+    def _blocks(self) -> Iterator[list[str]]:
+        """Whole lines, a few at a time. A line of nothing but spaces becomes an empty one."""
+        text = io.TextIOWrapper(io.BytesIO(self._data), self._encoding)
+        try:
+            while block := text.read(LONGEST_ROW):
+                lines = io.StringIO(block + text.readline(LONGEST_ROW)).readlines()
+                if len(lines[-1]) >= LONGEST_ROW:
+                    raise FileFormatError(f"a row may have at most {LONGEST_ROW:,} characters")
+                yield [line if line.strip(" ") != "\n" else "\n" for line in lines]
+        except UnicodeError as error:
+            raise FileFormatError(f"not a readable CSV file; save it as UTF-8 ({error})") from None
+
+    def _detect_dialect(self) -> dict[str, Any]:
+        import clevercsv
+
+        try:
+            dialect = clevercsv.Detector().detect(_digest(self._blocks()))
+        except clevercsv.Error as error:
+            raise FileFormatError(f"not a readable CSV file: {error}") from None
+        if dialect is None:
+            raise FileFormatError("not a readable CSV file: no delimiter fits")
+        # What the file has no need of is left blank, and then has its standard meaning.
+        return {
+            "delimiter": dialect.delimiter or ",",
+            "quotechar": dialect.quotechar or '"',
+            "escapechar": dialect.escapechar or None,
+        }
+
+    def rows(self) -> Iterator[Row]:
+        """The rows that are not blank, with their numbers. A lone ``""`` is not blank."""
+        number = 0
+
+        def blocks() -> Iterator[list[str]]:
+            for block in self._blocks():
+                before = number
+                yield block
+                if number == before:
+                    raise row_error(number + 1, OPEN_QUOTE)
+
+        lines = itertools.chain.from_iterable(blocks())
+        try:
+            for number, row in enumerate(
+                csv.reader(lines, skipinitialspace=True, **self._dialect), start=1
+            ):
+                if row and (any(cells := list(map(str.strip, row))) or row == [""]):
+                    yield number, cells
+        except (csv.Error, ValueError) as error:
+            if isinstance(error, FileFormatError):
+                raise
+            raise row_error(number + 1, f"not readable as CSV: {error}") from None
+
+
+def _digest(blocks: Iterator[list[str]]) -> str:
+    """The leading lines, and a line for each way in which the rest of the file is punctuated.
+
+    The detector needs half a second and tens of megabytes for each megabyte that it is shown, and
+    learns nothing from a line that differs from another only in its letters and digits.
+    """
+    leading: list[str] = []
+    examples: dict[tuple[int, ...], str] = {}
+    for block in blocks:
+        lines = [line for line in block if line != "\n"]
+        room = _LEADING_LINES - len(leading)
+        leading += lines[:room]
+        outlines = "".join(lines[room:]).encode().translate(None, _NOT_MARKS).split(b"\n")
+        for outline, line in dict(zip(outlines, lines[room:], strict=False)).items():
+            examples.setdefault(
+                tuple(min(outline.count(mark), 2) for mark in _MARKS.encode()), line
+            )
+    chosen = [*leading, *examples.values()]
+    return "".join(line[:_LONGEST_EXAMPLE].rstrip("\n") + "\n" for line in chosen)
