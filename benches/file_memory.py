@@ -133,8 +133,17 @@ SHAPES: dict[str, Writer] = {
         eps0=("f2", alternating),
         count=("i1", alternating),
         rate=("f2", lambda index: 1 / alternating(index)),
-        name=("S19", lambda index: 10**18 + index % MOST_NAMES),
+        name=("S19", lambda index: 10**18 + index % 450_000),
         id=("i4", lambda index: index),
+    ),
+    "names.npy": records(
+        MOST_ROWS,
+        eps0=("f2", alternating),
+        count=("i1", alternating),
+        name=("S7", lambda index: index % 2_150_000),
+    ),
+    "distinct-names.npy": records(
+        6_000_000, eps0=("f2", alternating), name=("S7", lambda index: index)
     ),
     "round-short-numbers.json": users(17_000_000, alternating),
     "round-long-numbers.json": users(15_500_000, lambda index: (10**4 + index % 80_000) / 10**4),

@@ -15,6 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shufflebound as sb
+from shufflebound import _documents, _footprint
+from shufflebound._tables import to_table
 
 FORMATS = Path(__file__).parent / "formats"
 HEAD = "version = 1\ndelta = 1e-6\n"
@@ -278,3 +280,34 @@ def test_a_certificate_with_an_altered_step_does_not_verify(tmp_path, key, value
     assert not sb.verify(tmp_path / "c.json")
     with pytest.raises(sb.ParameterError, match="does not follow"):
         sb.write_report(sb.Certificate.load(tmp_path / "c.json"), tmp_path / "r.html")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        pytest.param("a" + ".a" * 5000 + " = 1", "nested too deeply", id="key"),
+        pytest.param("x = {a" + ' . "a"' * 5000 + " = 1}", "nested too deeply", id="inline key"),
+        pytest.param(f"[a{'.a' * 90}]\n" * 7000, "at most 600,000 tables", id="headers"),
+    ],
+)
+def test_toml_that_would_fill_the_memory_is_refused(tmp_path, text, message):
+    with pytest.raises(sb.FileFormatError, match=message):
+        pipeline(tmp_path, text)
+
+
+def test_json_is_limited_by_its_items_and_not_its_size(monkeypatch):
+    monkeypatch.setattr(_footprint, "MOST_BYTES", 40_000_000)
+    event = sb.heterogeneous_round([1, 2] * 450_000)
+    document = json.loads((FORMATS / "1" / "budget.json").read_text())
+    document["spends"][0]["event"] = to_table(event)
+    text = json.dumps(document)
+    assert sb.Budget.from_json(text).spends[0].event == event
+    for item in ("[],", "{},", '"ab",'):
+        with pytest.raises(sb.FileFormatError, match="too many items"):
+            sb.Budget.from_json('{"x": [' + item * (len(text) // len(item)) + "0]}")
+
+
+def test_equal_values_in_json_share_their_memory():
+    document = _documents.parse_json('{"x": [1.5, 1.5, "strict", "strict", 1, 1.0, -0.0, 0.0]}')
+    assert repr(document["x"]) == "[1.5, 1.5, 'strict', 'strict', 1, 1.0, -0.0, 0.0]"
+    assert len(set(map(id, document["x"]))) == 6

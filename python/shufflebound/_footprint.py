@@ -14,7 +14,9 @@ from .errors import FileFormatError
 LONGEST_SHARED_NUMBER = 5
 """Equal numbers of up to this many characters are parsed into one object."""
 
-_MOST_BYTES = 1_900_000_000
+MOST_BYTES = 1_900_000_000
+"""What loading may take, beside the interpreter itself."""
+
 _ALWAYS_FITS = 4_000_000  # Characters of JSON.
 _STRIDE = 1 << 20
 
@@ -53,7 +55,7 @@ def check_json(text: str) -> None:
     building = parsed + (items - members) * _BUILT_ITEM + tables * _BUILT_TABLE
     seen: set[int] = set()
     matches = _STRING_OR_MEMBER.finditer(text)
-    while max(parsing, building) <= _MOST_BYTES:
+    while max(parsing, building) <= MOST_BYTES:
         batch = collections.Counter(map(re.Match.groups, itertools.islice(matches, _STRIDE)))
         if not batch:
             return

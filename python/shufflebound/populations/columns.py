@@ -3,12 +3,13 @@
 import array
 import functools
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .. import _core, _footprint
 from .._arrays import Floats
 from .._headings import HEADINGS
 from .._names import PRINTED_GAPS, label
@@ -17,8 +18,10 @@ from ..rounds import heterogeneous_round
 from .spelling import decimal_mark, read_number
 from .table import Column, Table, find_roles, row_error
 
-MOST_NAMES = 3_000_000
-MOST_NAME_CHARACTERS = 64_000_000
+# In bytes, up to the round that is built from the population.
+_VALUE = 22
+_DISTINCT_NAME = 100
+_COPIES_OF_A_NAME = 3
 
 _NUMBER_ROLES = ("eps0s", "counts", "sample_rate")
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
@@ -41,14 +44,22 @@ def collect(table: Table) -> dict[str, Any]:
                 numbers[role].frombytes(_numbers(role, column, batch.rows, mark).tobytes())
             else:
                 (names if role == "names" else ids).extend(_labels(column))
+        values = sum(map(len, numbers.values())) + len(names.entries)
+        if values * _VALUE + names.size > _footprint.MOST_BYTES:
+            raise row_error(
+                rows[-1],
+                "there are too many different names to load in 2 GB; "
+                "if they name users and not tiers, call the column id",
+            )
     if not rows:
         raise FileFormatError("there are no rows below the header")
     ids.check_distinct(rows)
     names.check_spellings(rows)
     population: dict[str, Any] = {role: np.frombuffer(values) for role, values in numbers.items()}
-    del ids
+    labels = {"names": names.entries} if "names" in roles else {}
+    del ids, names  # Makes room for the round.
     _check_ranges(population, rows)
-    return population | ({"names": names.entries} if "names" in roles else {})
+    return population | labels
 
 
 def check_length(rows: int) -> None:
@@ -99,17 +110,12 @@ class _Names:
     def __init__(self) -> None:
         self.entries: list[str] = []
         self._distinct: dict[str, str] = {}
-        self._characters = 0
+        self.size = 0
 
     def extend(self, names: Sequence[str]) -> None:
-        self._characters += sum(map(len, set(names).difference(self._distinct)))
+        new = set(names).difference(self._distinct)
+        self.size += len(new) * _DISTINCT_NAME + _COPIES_OF_A_NAME * sum(map(sys.getsizeof, new))
         self.entries += map(self._distinct.setdefault, names, names)
-        if len(self._distinct) > MOST_NAMES or self._characters > MOST_NAME_CHARACTERS:
-            raise FileFormatError(
-                f"a population may have at most {MOST_NAMES:,} different names, of "
-                f"{MOST_NAME_CHARACTERS:,} characters in all; if they name users and not tiers, "
-                "call the column id"
-            )
 
     def check_spellings(self, rows: Sequence[int]) -> None:
         for whole in filter(None, map(_WHOLE_WITH_POINT.fullmatch, self._distinct)):

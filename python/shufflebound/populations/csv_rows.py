@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -25,7 +26,11 @@ _ESCAPE_ENCODINGS = (
     "iso2022_jp_ext",
     "iso2022_kr",
 )
+_BALTIC = "cp1257"  # It wins every tie with Windows-1252, and would spell Genève with a caron.
 _DELIMITERS = ",;\t|"
+_RARE_DELIMITERS = " :^"
+# The detector would take these for quotes and escapes. The group holds the uses that may be.
+_STRAY_MARK = re.compile(r"""((?<![^\n,;\t|]) ?'[^'\n]*'(?=[\n,;\t|])|\\")|['\\~`/@]""")
 _MARKS = _DELIMITERS + "\"'\\"
 _NOT_MARKS = bytes(byte for byte in range(256) if chr(byte) not in _MARKS + "\n")
 _LEADING_LINES = 200
@@ -41,20 +46,21 @@ class CsvFile:
 
         check_size(path, ".csv")
         self._data = path.read_bytes()
-        self._encoding = chardet.detect(
+        self.encoding = chardet.detect(
             self._data,
             max_bytes=len(self._data) + 1,
             prefer_superset=True,
             compat_names=False,
-            exclude_encodings=_ESCAPE_ENCODINGS,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            exclude_encodings=(*_ESCAPE_ENCODINGS, _BALTIC),
         )["encoding"]
-        if self._encoding is None:
+        if self.encoding is None:
             raise FileFormatError("not a readable CSV file: it is not text")
         self._dialect = self._detect_dialect()
 
     def _blocks(self) -> Iterator[list[str]]:
         """Whole lines, a few at a time. A line of nothing but spaces becomes an empty one."""
-        text = io.TextIOWrapper(io.BytesIO(self._data), self._encoding)
+        text = io.TextIOWrapper(io.BytesIO(self._data), self.encoding)
         try:
             while block := text.read(LONGEST_ROW):
                 lines = io.StringIO(block + text.readline(LONGEST_ROW)).readlines()
@@ -67,17 +73,18 @@ class CsvFile:
     def _detect_dialect(self) -> dict[str, Any]:
         import clevercsv
 
+        digest = _STRAY_MARK.sub(lambda found: found[1] or "_", _digest(self._blocks()))
         try:
-            dialect = clevercsv.Detector().detect(_digest(self._blocks()))
+            dialect = clevercsv.Detector().detect(digest, delimiters=_DELIMITERS + _RARE_DELIMITERS)
         except clevercsv.Error as error:
             raise FileFormatError(f"not a readable CSV file: {error}") from None
         if dialect is None:
-            raise FileFormatError("not a readable CSV file: no delimiter fits")
-        # What the file has no need of is left blank, and then has its standard meaning.
+            raise FileFormatError("the delimiter is unclear; remove any title above the header")
+        # A double quote always quotes, so that one odd name cannot change how another is read.
         return {
             "delimiter": dialect.delimiter or ",",
-            "quotechar": dialect.quotechar or '"',
-            "escapechar": dialect.escapechar or None,
+            "quotechar": "'" if dialect.quotechar == "'" and '"' not in digest else '"',
+            "escapechar": "\\" if dialect.escapechar == "\\" else None,
         }
 
     def rows(self) -> Iterator[Row]:

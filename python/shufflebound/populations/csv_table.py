@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,18 @@ def read_csv(path: Path) -> dict[str, Any]:
         body = itertools.dropwhile(lambda row: row[0] <= header_row, file.rows())
         return _without_split_numbers(_batches(body, header), header)
 
-    return read_sheet(Table(header, batches))
+    population = read_sheet(Table(header, batches))
+    if not str(file.encoding).startswith("utf"):
+        # Code pages differ only in how they spell such a name, and a few letters cannot tell which.
+        accented = next(itertools.filterfalse(str.isascii, population.get("names", ())), None)
+        if accented:
+            warnings.warn(
+                f"{path} is not UTF-8 and was read as {file.encoding}; "
+                f"if a name such as {accented!r} is misspelt, save the file as UTF-8",
+                UnicodeWarning,
+                stacklevel=3,
+            )
+    return population
 
 
 def _find_header(rows: Iterator[Row]) -> Row:
