@@ -151,7 +151,9 @@ SHAPES: dict[str, Writer] = {
     "round-names-and-long-numbers.json": users(
         8_000_000, lambda index: 1 + index / 3e7, ["strict", "open"]
     ),
-    "round-distinct-names.json": users(4_000_000, alternating, words()),
+    "rounds-with-names.json": users(1_000_000, alternating, ["ab", "cd"]),
+    "rounds-distinct-names.json": users(1_000_000, alternating, words()),
+    "round-distinct-names.json": users(3_000_000, alternating, words()),
     "spends-of-noise.json": ledger(lambda _: sb.GaussianDpEvent(9.0)),
     "spends-with-names.json": ledger(lambda _: sb.GaussianDpEvent(9.0), named=True),
     "spends-of-rounds.json": ledger(lambda _: sb.homogeneous_round(1000, 1.0), named=True),

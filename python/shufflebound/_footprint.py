@@ -29,10 +29,12 @@ _PAIR = 64  # A member, until its table is closed.
 _STRING = 64
 _DISTINCT_STRING = 200
 _BUILT_ITEM = 20  # An entry in a round's arrays.
+_BUILT_NAME = 40  # Each round has its own copy.
 _BUILT_TABLE = 200  # An event, a step or a spend.
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"?'
 _STRING_OR_MEMBER = re.compile(rf"({_QUOTED})(\s*+:\s*+(?:{_QUOTED})?)?")
+_START_OF_EVENT = '"type"'
 _NUMERALS = bytes(ord("0" if chr(byte) in "0123456789+-.eE" else " ") for byte in range(256))
 
 _MOST_TOML_TABLES = 600_000
@@ -54,19 +56,23 @@ def check_json(text: str) -> None:
     parsing = parsed + sys.getsizeof(text) + max(0, members - 8 * tables) * _PAIR
     building = parsed + (items - members) * _BUILT_ITEM + tables * _BUILT_TABLE
     seen: set[int] = set()
+    unshared = 0  # Equal strings in a list become one object only once their event is whole.
     matches = _STRING_OR_MEMBER.finditer(text)
-    while max(parsing, building) <= MOST_BYTES:
+    while max(parsing + unshared, building) <= MOST_BYTES:
         batch = collections.Counter(map(re.Match.groups, itertools.islice(matches, _STRIDE)))
         if not batch:
             return
+        if any(first == _START_OF_EVENT and rest for first, rest in batch):
+            unshared = 0
         for strings, repeats in batch.items():
             size = sum(map(_characters_size, filter(None, strings)))
             if hash(strings) not in seen:
                 seen.add(hash(strings))
                 parsing += _DISTINCT_STRING + size
-                building += _DISTINCT_STRING + 3 * size
-            if strings[1] is None:  # Equal strings in a list are merged only once it is whole.
-                parsing += repeats * max(_STRING, sys.getsizeof("") + size)
+                building += _DISTINCT_STRING + 2 * size
+            if strings[1] is None:
+                unshared += repeats * max(_STRING, sys.getsizeof("") + size)
+                building += _BUILT_NAME + size
     raise FileFormatError(
         "there are too many items to load in 2 GB; group equal users into tiers with counts, "
         "and write a repeated event once"

@@ -12,7 +12,8 @@ from .._names import is_missing, label
 from ..errors import FileFormatError, ParameterError
 from ..rounds import RoundOptions
 
-BATCH_CELLS = 16_384
+BATCH_CELLS = 1024
+"""Larger batches are slower: they live long enough to set off the garbage collector."""
 
 _PARAMETERS = (*ROLES, *RoundOptions.__annotations__, "flip_probability", "repeats")
 
