@@ -167,7 +167,7 @@ SHAPES: dict[str, Writer] = {
     "steps.toml": repeated(PIPELINE + "eps0s=[1]\n", '[[steps]]\ntype="NoOpDpEvent"\n'),
     "tiny-lists.toml": text("", each("%s=[]\n", words(4, string.ascii_letters))),
     "headers.toml": text("", each("[%s]\n", words())),
-    "dotted-keys.toml": text("", each("%s" + ".a" * 99 + "=1\n", words()), "[x]", most=6000),
+    "dotted-keys.toml": text("", each("%s" + ".a" * 99 + "=1\n", words()), "[x]", most=10_000),
     "one-key.toml": repeated("a", ".a", "=1"),
 }
 

@@ -287,7 +287,7 @@ def test_a_certificate_with_an_altered_step_does_not_verify(tmp_path, key, value
     [
         pytest.param("a" + ".a" * 5000 + " = 1", "nested too deeply", id="key"),
         pytest.param("x = {a" + ' . "a"' * 5000 + " = 1}", "nested too deeply", id="inline key"),
-        pytest.param(f"[a{'.a' * 90}]\n" * 7000, "at most 600,000 tables", id="headers"),
+        pytest.param(f"[a{'.a' * 90}]\n" * 11_000, "at most 1,000,000 tables", id="headers"),
     ],
 )
 def test_toml_that_would_fill_the_memory_is_refused(tmp_path, text, message):
@@ -311,3 +311,6 @@ def test_equal_values_in_json_share_their_memory():
     document = _documents.parse_json('{"x": [1.5, 1.5, "strict", "strict", 1, 1.0, -0.0, 0.0]}')
     assert repr(document["x"]) == "[1.5, 1.5, 'strict', 'strict', 1, 1.0, -0.0, 0.0]"
     assert len(set(map(id, document["x"]))) == 6
+    document = _documents.parse_json('{"a": [1], "b": [1.0], "c": [true], "d": [1]}')
+    assert repr(list(document.values())) == "[[1], [1.0], [True], [1]]"
+    assert document["a"] is document["d"]

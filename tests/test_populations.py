@@ -275,7 +275,7 @@ FOREIGN = {
     "xls": bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600),
     "ods": zipped("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
     "parquet": parquet(),
-    "gz": gzip.compress(b"eps0\n1\n"),
+    "gz": gzip.compress(b"name,count,eps0\nstrict,1200,0.5\nopen,85,2\n", mtime=1_798_900_000),
     "zip": zipped("tiers.csv", "\neps0\n1\n"),
 }
 LOADERS = [sb.read_population, sb.Pipeline.load, sb.Certificate.load, sb.Budget.load]

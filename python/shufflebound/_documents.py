@@ -55,7 +55,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def parse_json(text: str | bytes) -> dict[str, Any]:
-    """A JSON table. Equal strings and short numbers share one object, so that long lists fit."""
+    """A JSON table. Equal values may be one object, to save memory, so change no list in it."""
     with _parsing("JSON"):
         if isinstance(text, bytes):  # As `loads` would, but the bytes are released before parsing.
             text = text.decode(json.detect_encoding(text), "surrogatepass")
@@ -95,21 +95,26 @@ def _parsing(language: str) -> Iterator[None]:
         raise FileFormatError(f"not valid {language}: {error}") from None
 
 
-def _without_repeats(strings: dict[str, str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A table in which no key repeats, and whose strings are shared through ``strings``."""
-
-    def shared(value: Any) -> Any:
-        return strings.setdefault(value, value) if isinstance(value, str) else value
-
+def _without_repeats(met: dict[str | int, Any], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     seen: dict[str, Any] = {}
     for key, value in pairs:
         if key in seen:
             raise FileFormatError(f"the key {key!r} appears twice")
-        if isinstance(value, list) and str in map(type, value):
-            for index, item in enumerate(value):
-                value[index] = shared(item)
-        seen[key] = shared(value)
+        seen[key] = _shared(met, value)
     return seen
+
+
+def _shared(met: dict[str | int, Any], value: Any) -> Any:
+    """An equal value that was met before, if there is one."""
+    if isinstance(value, str):
+        return met.setdefault(value, value)
+    if not isinstance(value, list):
+        return value
+    if str in map(type, value):
+        for index, item in enumerate(value):
+            value[index] = _shared(met, item)
+    # A round of equal users has several lists of one item. Identity tells 1 from 1.0 and true.
+    return met.setdefault(id(value[0]), value) if len(value) == 1 else value
 
 
 def table(value: Any) -> dict[str, Any]:

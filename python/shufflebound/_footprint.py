@@ -29,7 +29,9 @@ _PAIR = 64  # A member, until its table is closed.
 _STRING = 64
 _DISTINCT_STRING = 200
 _BUILT_ITEM = 20  # An entry in a round's arrays.
-_BUILT_NAME = 40  # Each round has its own copy.
+_BUILT_LIST = 100
+_BUILT_NAME = 16  # Each round has its own copy.
+_NAME_BEING_INDEXED = 140
 _BUILT_TABLE = 200  # An event, a step or a spend.
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"?'
@@ -37,24 +39,26 @@ _STRING_OR_MEMBER = re.compile(rf"({_QUOTED})(\s*+:\s*+(?:{_QUOTED})?)?")
 _START_OF_EVENT = '"type"'
 _NUMERALS = bytes(ord("0" if chr(byte) in "0123456789+-.eE" else " ") for byte in range(256))
 
-_MOST_TOML_TABLES = 600_000
+_MOST_TOML_TABLES = 1_000_000
 _MOST_KEY_PARTS = 100
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TOML_TABLES = (
     rf"(?m)^[ \t]*+\[\[?+({_KEY_PART}(?:\.{_KEY_PART})*+)"  # A header.
-    rf"|(?:^|[{{,])((?:{_KEY_PART}\.){{2}}(?:{_KEY_PART}\.)*+|{_KEY_PART}\.(?={_KEY_PART}=))"
+    rf"|(?:^|[{{,])((?:{_KEY_PART}\.){{2}}(?:{_KEY_PART}\.)*+|{_KEY_PART}\.(?={_KEY_PART}=))"  # A dotted key.
+    r"|=[ \t]*+(?=[\[{])"  # An inline table or a list.
 )
 
 
 def check_json(text: str) -> None:
     if len(text) <= _ALWAYS_FITS:
         return
-    items, tables, members = text.count(","), text.count("{"), text.count(":")
-    parsed = items * _SLOT + text.count("[") * _LIST + tables * _TABLE + members * _MEMBER
+    items, lists, tables, members = map(text.count, ",[{:")
+    parsed = items * _SLOT + lists * _LIST + tables * _TABLE + members * _MEMBER
     parsed += _long_numbers(text) * _NUMBER
     # The text is released before events are built, so the two do not add up.
     parsing = parsed + sys.getsizeof(text) + max(0, members - 8 * tables) * _PAIR
     building = parsed + (items - members) * _BUILT_ITEM + tables * _BUILT_TABLE
+    building += lists * _BUILT_LIST
     seen: set[int] = set()
     unshared = 0  # Equal strings in a list become one object only once their event is whole.
     matches = _STRING_OR_MEMBER.finditer(text)
@@ -66,11 +70,12 @@ def check_json(text: str) -> None:
             unshared = 0
         for strings, repeats in batch.items():
             size = sum(map(_characters_size, filter(None, strings)))
+            in_list = strings[1] is None
             if hash(strings) not in seen:
                 seen.add(hash(strings))
                 parsing += _DISTINCT_STRING + size
-                building += _DISTINCT_STRING + 2 * size
-            if strings[1] is None:
+                building += _NAME_BEING_INDEXED + 2 * size if in_list else _STRING + size
+            if in_list:
                 unshared += repeats * max(_STRING, sys.getsizeof("") + size)
                 building += _BUILT_NAME + size
     raise FileFormatError(
@@ -97,9 +102,11 @@ def check_toml(text: str) -> None:
     """Each part of a dotted key opens a table, and a long key costs the square of its length."""
     tables = 0
     for match in re.finditer(_TOML_TABLES, text):
-        parts = match[0].count(".") + (match[1] is not None)
+        parts = match[0].count(".") + (match[2] is None)
         tables += parts
         if parts > _MOST_KEY_PARTS:
             raise FileFormatError("the file is nested too deeply")
         if tables > _MOST_TOML_TABLES:
-            raise FileFormatError(f"a TOML file may have at most {_MOST_TOML_TABLES:,} tables")
+            raise FileFormatError(
+                f"a TOML file may have at most {_MOST_TOML_TABLES:,} tables and lists"
+            )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .errors import FileFormatError
 
 _SIGNATURE_BYTES = 65_536
+_UNMARKED_WIDE = ("utf-16-le", "utf-16-be")  # A small gzip file passes for these.
 _UNKNOWN_BINARY = "application/octet-stream"
 
 
@@ -77,7 +78,8 @@ def _media_type(path: Path) -> str:
     import chardet
 
     with path.open("rb") as file:
-        return chardet.detect(file.read(_SIGNATURE_BYTES))["mime_type"] or _UNKNOWN_BINARY
+        start = file.read(_SIGNATURE_BYTES)
+    return chardet.detect(start, exclude_encodings=_UNMARKED_WIDE)["mime_type"] or _UNKNOWN_BINARY
 
 
 def _identify(suffix: str, media_type: str) -> _Format | None:
