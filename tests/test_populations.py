@@ -322,3 +322,9 @@ def test_too_many_rows_or_names_are_refused(read, monkeypatch):
     monkeypatch.setattr(_core, "MAX_ENTRIES", 2)
     with refused("at most 2 rows"):
         read("eps0\n1\n2\n3\n")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t| :^")
+def test_each_delimiter(read, delimiter):
+    text = "tier,users,eps0\nstrict,12000,0.5\nopen,85,2.25\n".replace(",", delimiter)
+    assert sb.heterogeneous_round(**read(text)) == TIERS

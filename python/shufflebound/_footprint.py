@@ -44,7 +44,8 @@ _MOST_KEY_PARTS = 100
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TOML_TABLES = (
     rf"(?m)^[ \t]*+\[\[?+({_KEY_PART}(?:\.{_KEY_PART})*+)"  # A header.
-    rf"|(?:^|[{{,])((?:{_KEY_PART}\.){{2}}(?:{_KEY_PART}\.)*+|{_KEY_PART}\.(?={_KEY_PART}=))"  # A dotted key.
+    # A dotted key. With only two parts it may be a number, unless a value follows.
+    rf"|(?:^|[{{,])((?:{_KEY_PART}\.){{2}}(?:{_KEY_PART}\.)*+|{_KEY_PART}\.(?={_KEY_PART}=))"
     r"|=[ \t]*+(?=[\[{])"  # An inline table or a list.
 )
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, _footprint
+from .. import _footprint
 from .._arrays import Floats
 from .._headings import HEADINGS
 from .._names import PRINTED_GAPS, label
 from ..errors import FileFormatError, ParameterError
 from ..rounds import heterogeneous_round
 from .spelling import decimal_mark, read_number
-from .table import Column, Table, find_roles, row_error
+from .table import Column, Table, check_length, find_roles, row_error
 
 # In bytes, up to the round that is built from the population.
 _VALUE = 22
@@ -60,14 +60,6 @@ def collect(table: Table) -> dict[str, Any]:
     del ids, names  # Makes room for the round.
     _check_ranges(population, rows)
     return population | labels
-
-
-def check_length(rows: int) -> None:
-    if rows > _core.MAX_ENTRIES:
-        raise FileFormatError(
-            f"a population may have at most {_core.MAX_ENTRIES:,} rows; "
-            "group equal users into one row with a count"
-        )
 
 
 def _check_filled(heading: str, column: Column, rows: Sequence[int]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from .._documents import check_size
 from ..errors import FileFormatError
-from .table import row_error
+from .table import check_length, row_error
 
 Row: TypeAlias = tuple[int, list[str]]
 
@@ -119,8 +119,11 @@ def _digest(blocks: Iterator[list[str]]) -> str:
     """
     leading: list[str] = []
     examples: dict[tuple[int, ...], str] = {}
+    filled = 0
     for block in blocks:
         lines = [line for line in block if line != "\n"]
+        filled += len(lines)
+        check_length(filled - _LEADING_LINES)  # Long before parsing would get there.
         room = _LEADING_LINES - len(leading)
         leading += lines[:room]
         outlines = "".join(lines[room:]).encode().translate(None, _NOT_MARKS).split(b"\n")

@@ -21,7 +21,7 @@ _SWALLOWED_ROW = re.compile(r"\n.*[,;\t]")
 
 def read_csv(path: Path) -> dict[str, Any]:
     file = CsvFile(path)
-    header_row, header = _find_header(file.rows())
+    header_row, header = _find_header(file)
 
     def batches() -> Iterator[Batch]:
         body = itertools.dropwhile(lambda row: row[0] <= header_row, file.rows())
@@ -41,22 +41,21 @@ def read_csv(path: Path) -> dict[str, Any]:
     return population
 
 
-def _find_header(rows: Iterator[Row]) -> Row:
+def _find_header(file: CsvFile) -> Row:
     """The last of the first run of rows that say ``eps0``. Whatever is above must be a title."""
-    above: list[Row] = []
-    header = None
-    for number, cells in itertools.islice(rows, _MOST_TITLE_ROWS):
-        if "eps0s" in map(role_of, filter(None, cells)):
-            header = number, cells
+    first = header = None
+    for number, cells in itertools.islice(file.rows(), _MOST_TITLE_ROWS):
+        if "eps0s" in map(role_of, set(cells)):
+            first, header = first or number, (number, cells)
         elif header:
             break
-        else:
-            above.append((number, cells))
     if header is None:
         raise FileFormatError("no row has the column heading 'eps0'")
     with located(f"row {header[0]}"):
         position = find_roles(header[1])["eps0s"]
-    for number, cells in above:
+    for number, cells in file.rows():
+        if number == first:
+            break
         if any(map(looks_numeric, cells[position : position + 1])):
             raise row_error(number, "this looks like data, but is above the header")
     return header

@@ -7,8 +7,7 @@ import numpy as np
 
 from .._frames import is_lazy, is_pandas, is_series
 from ..errors import FileFormatError
-from .columns import check_length
-from .table import BATCH_CELLS, Batch, Column, Table, text_column
+from .table import BATCH_CELLS, Batch, Column, Table, check_length, text_column
 
 
 def frame_table(frame: Any) -> Table:

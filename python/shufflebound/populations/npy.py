@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from .._documents import check_size, unknown
 from .._headings import ROLES
 from ..errors import FileFormatError
-from .columns import check_length
-from .table import Batch, Column, Table, find_roles, text_column
+from .table import Batch, Column, Table, check_length, find_roles, text_column
 
 _BATCH_BYTES = 1_000_000
 

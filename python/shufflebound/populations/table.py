@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
+from .. import _core
 from .._documents import unknown
 from .._headings import ROLES, plain, role_of
 from .._names import is_missing, label
@@ -36,6 +37,14 @@ class Table(NamedTuple):
 
 def row_error(row: int, problem: object) -> FileFormatError:
     return FileFormatError(f"row {row}: {problem}")
+
+
+def check_length(rows: int) -> None:
+    if rows > _core.MAX_ENTRIES:
+        raise FileFormatError(
+            f"a population may have at most {_core.MAX_ENTRIES:,} rows; "
+            "group equal users into one row with a count"
+        )
 
 
 def text_column(heading: str, values: Sequence[object], rows: Sequence[int]) -> list[str]:
