@@ -175,7 +175,7 @@ def test_text_that_only_resembles_a_gap_is_kept(read):
     assert list(read("eps0\n1\n\n  \n2\n")["eps0s"]) == [1, 2]
 
 
-@pytest.mark.parametrize("gap", [None, math.nan, ""])
+@pytest.mark.parametrize("gap", [None, math.nan])
 def test_a_missing_name_in_a_pipeline(tmp_path, gap):
     step = {"type": "heterogeneous_round", "eps0s": [1, 2], "names": ["a", gap]}
     (tmp_path / "p.json").write_text(json.dumps({"version": 1, "delta": 1e-6, "steps": [step]}))

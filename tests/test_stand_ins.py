@@ -89,6 +89,7 @@ def test_a_nested_sample_must_draw_from_what_it_is_given(inner):
         (Drawn(100, 10, inner), "10 records"),
         (DrawnAgain(100, 60, sb.ComposedDpEvent([inner])), "60 records"),
         (sb.PoissonSampledDpEvent(0.5, inner), "a random number"),
+        (Drawn(20, 20, Parallel([inner, GAUSSIAN])), "at most 20 records"),
         (Drawn(100, 50, Parallel([inner, GAUSSIAN])), "a random number"),
     ]:
         with pytest.raises(sb.UnsupportedEventError, match=f"draws from 50 .* gives it {given}"):

@@ -124,3 +124,16 @@ def test_the_largest_rate_holds_for_nested_samples_too():
         return sb.PoissonSampledDpEvent(rate, inner)
 
     assert epsilon(nested(ACCOUNTANT.largest_sample_rate(nested(1e-3), 0.5, DELTA))) <= 0.5
+
+
+def test_a_round_that_lists_only_its_sample_keeps_its_tier():
+    event = sb.SampledWithoutReplacementDpEvent(300, 20, sb.homogeneous_round(20, 1.0, names=["a"]))
+    assert ACCOUNTANT.for_tier("a").epsilon(event, DELTA) == epsilon(event)
+
+
+def test_a_blank_name_in_a_file_stays_a_name(tmp_path):
+    step = 'type = "heterogeneous_round"\neps0s = [1, 2]\nnames = ["", "a"]\n'
+    (tmp_path / "p.toml").write_text("version = 1\ndelta = 1e-6\n[[steps]]\n" + step)
+    [event] = sb.Pipeline.load(tmp_path / "p.toml").steps.values()
+    assert event.names == ["", "a"]
+    assert stored_copies(event, tmp_path) == [event] * 4

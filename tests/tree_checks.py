@@ -33,6 +33,8 @@ def unless_refused():
     """A refusal is never a wrong bound. ``--hypothesis-show-statistics`` gives their share."""
     try:
         yield
+    except sb.NumericalError:
+        raise
     except sb.ShuffleboundError:
         if hypothesis.currently_in_test_context():
             hypothesis.event("refused")

@@ -35,7 +35,9 @@ def budget_file(steps, accountant, folder):
     read = list(steps)
     for index, step in enumerate(steps):
         budget = sb.Budget(accountant=accountant, **_ROOMY_BUDGET)
-        with contextlib.suppress(sb.ShuffleboundError):
+        with contextlib.suppress(
+            sb.UnsupportedEventError, sb.BudgetExceededError, sb.ParameterError
+        ):
             budget.spend(step)
         if budget.spends:
             path = folder / "budget.json"

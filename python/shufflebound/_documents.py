@@ -39,6 +39,13 @@ def check_size(path: Path, kind: str) -> None:
         raise FileFormatError(f"a {kind} file may have at most {_MOST_MEGABYTES[kind]} MB")
 
 
+def check_loadable(text: str) -> None:
+    """Refuses JSON that is about to be written, if ``read`` would refuse it."""
+    if len(text) > (most := _MOST_MEGABYTES[".json"]) * 10**6:
+        raise FileFormatError(f"a .json file may have at most {most} MB")
+    _footprint.check_json(text)
+
+
 def read(path: Path) -> dict[str, Any]:
     """A TOML file, by its suffix, or else JSON."""
     import tomllib

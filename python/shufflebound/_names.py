@@ -2,9 +2,10 @@
 
 import math
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,18 @@ PRINTED_GAPS = frozenset({"nan", "NaN", "<NA>", "NaT"})
 _PRINTED_OBJECTS = PRINTED_GAPS | {"None", "--"}  # The latter is NumPy's masked entry.
 
 
+class _Written(str):
+    """Text that a file or a stored round has as a name, which it stays even if it is blank."""
+
+
+def as_written(names: Sequence[Any]) -> list[Any]:
+    return [_Written(name) if type(name) is str and not name.strip() else name for name in names]
+
+
 def is_missing(value: object) -> bool:
     """Whether this is blank text, or any library's object for no value."""
     if isinstance(value, str | bytes):
-        return not value.strip()
+        return not value.strip() and not isinstance(value, _Written)
     # Comparing would not do: pandas' NA has no truth value, and a masked entry equals nothing.
     return not isinstance(value, int) and str(value) in _PRINTED_OBJECTS
 

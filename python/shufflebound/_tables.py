@@ -12,6 +12,7 @@ from . import (
     rounds,
 )
 from ._documents import check_keys, located, real, table, typed, unknown
+from ._names import as_written
 from .errors import FileFormatError
 from .events import EVENT_TYPES, DpEvent, SelfComposedDpEvent, build_event, map_events
 from .populations import read_population
@@ -73,6 +74,8 @@ def from_table(
     check_keys(fields, required, optional)
     for key in fields.keys() & {"events", "names"}:
         typed(key, fields[key], list, "a list")
+    if "names" in fields:
+        fields["names"] = as_written(fields["names"])
     repeats = fields.pop("repeats", None)
     del fields["type"]
 

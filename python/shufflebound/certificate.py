@@ -167,7 +167,10 @@ class Certificate:
         return _documents.to_json(document | {"settings": self.settings.to_table(), "steps": steps})
 
     def save(self, path: StrPath) -> None:
-        _documents.write(path, self.to_json())
+        text = self.to_json()
+        with located(path):
+            _documents.check_loadable(text)
+        _documents.write(path, text)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arrays import Floats, floats, number, vector
-from ._names import tier_labels
+from ._names import as_written, tier_labels
 from ._noise import local_epsilon
 from .errors import ParameterError
 from .events import EVENT_TYPES, DpEvent
@@ -175,7 +175,7 @@ class ShuffleRound(DpEvent):
 
     def __reduce__(self) -> tuple[Any, ...]:
         eps0s, rates, counts, names = self._handle.entries()
-        options, crowds = {"names": names}, self._handle.crowds()
+        options, crowds = {"names": names and as_written(names)}, self._handle.crowds()
         return self._build, (self._settings, counts, eps0s, rates, options, crowds)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -217,6 +217,8 @@ def restore_round(
     ``crowds`` numbers the entries, so that users hide only among those with their own number.
     """
     kind: dict[str, Any] = {"randomizer": randomizer} | ({} if k is None else {"k": k})
+    if isinstance(names := options.get("names"), list):
+        options["names"] = as_written(names)
     if matrix is not None:
         kind["matrix"] = floats("matrix", matrix).copy()
     return ShuffleRound._build(kind, counts, eps0s, sample_rate, options, crowds)

@@ -9,6 +9,8 @@ pub enum Size {
     /// A fixed number, which the events around it do not state.
     Unstated,
     Exactly(u64),
+    /// A fixed part of this many.
+    AtMost(u64),
     Random,
 }
 
@@ -34,7 +36,12 @@ impl View {
     }
 
     pub fn in_part(self) -> Self {
-        Self { size: if self.sampled { Size::Random } else { Size::Unstated }, ..self }
+        let size = match self.size {
+            _ if self.sampled => Size::Random,
+            Size::Exactly(all) => Size::AtMost(all),
+            other => other,
+        };
+        Self { size, ..self }
     }
 
     /// With the record against without it.
@@ -47,6 +54,7 @@ impl View {
     pub fn check_source(self, source: u64) -> Result<()> {
         let given = match self.size {
             Size::Exactly(size) if size != source => format!("{size} records"),
+            Size::AtMost(size) if size < source => format!("at most {size} records"),
             Size::Random => "a random number of records".to_owned(),
             _ => return Ok(()),
         };

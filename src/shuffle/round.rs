@@ -124,7 +124,7 @@ impl Round {
     /// The round on `drawn` of `source` users. The round lists either all of them, or, if they are
     /// equal, just the sample.
     pub fn drawn(&self, source: u64, drawn: u64) -> Result<Self> {
-        let (users, first) = (self.population.users(), self.population.entry(0));
+        let users = self.population.users();
         if self.population.common_rate() != Some(1.0) || self.tier_visible {
             return Err(Error::unsupported(
                 "no bound is proved for a fixed-size sample of a round that has sample rates or visible tiers",
@@ -142,7 +142,7 @@ impl Round {
             && self.population.len() == 1
             && self.colluding + self.dropouts == 0
         {
-            Arc::new(Population::equal(source as f64, first.eps0, 1.0)?)
+            Arc::new(self.population.resized(source as f64, self.hazard())?)
         } else {
             return Err(Error::unsupported(format!(
                 "the round has {users} users: it must list all {source} that are drawn from, or else be {drawn} equal users of whom none collude or drop out"

@@ -18,6 +18,8 @@ from .contents import Ledger
 from .upgrade import VERSION_1_OPENING, in_pieces, upgraded
 
 MOST_BYTES = 256 * 10**6
+_ALWAYS_LOADS = 32 * 10**6
+"""Bytes. The dearest content of a ledger, short distinct names, takes under 59 times its size."""
 _SECONDS_BETWEEN_TRIES = 0.005
 
 
@@ -52,6 +54,11 @@ def read(path: StrPath, known: Ledger | None = None) -> Reading:
 def check_size(ledger: Ledger) -> None:
     if ledger.size > MOST_BYTES:
         raise ParameterError(f"{_size_limit()}, and this one would have {ledger.size:,} bytes")
+    if ledger.size > _ALWAYS_LOADS:
+        try:
+            _documents.check_loadable(ledger.text().decode())
+        except FileFormatError as error:
+            raise ParameterError(f"the ledger could not be opened again: {error}") from None
 
 
 def write(path: Path, ledger: Ledger) -> None:
