@@ -379,6 +379,7 @@ def unary(draw, delta):
         name: [math.prod(bits[at == x][y >> at & 1] for at in range(3)) for y in range(8)]
         for x, name in enumerate(["one bucket", "a second bucket", "a third bucket", "all zeros"])
     }
+    rows["a fourth bucket"] = rows["all zeros"]  # In these three bits.
     return Case(
         build(n, eps0, rate),
         lambda witness: listed(row_pair(witness, rows, n, rate)),

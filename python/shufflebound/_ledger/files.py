@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from .. import _documents
 from .._documents import StrPath, check_header, located, parse_json
+from .._formats import naming_format
 from ..errors import FileFormatError, ParameterError
 from .contents import Ledger
 from .upgrade import VERSION_1_OPENING, in_pieces, upgraded
@@ -38,7 +39,7 @@ def read_document(document: dict[str, Any], source: bytes = b"") -> Reading:
 def read(path: StrPath, known: Ledger | None = None) -> Reading:
     """If the file continues a ``known`` ledger, only the rest of it is parsed."""
     _check_regular(path)
-    with located(path), open(path, "rb") as file:
+    with located(path), naming_format(Path(path), population=False), open(path, "rb") as file:
         # The size of what was opened, since the name may already lead to a newer file.
         if os.fstat(file.fileno()).st_size <= MOST_BYTES:
             source = file.read()
