@@ -83,7 +83,7 @@ def ledger(make: Callable[[float], sb.DpEvent], named: bool = False) -> Writer:
     """A budget with one event, spent for nothing as often as fits."""
 
     def write(path: Path, scale: float) -> None:
-        event = sb._tables.to_table(make(scale))
+        event = sb.files.event_tables.to_table(make(scale))
         spend = {"name": "%s" if named else "", "divergence": 1 / 3e12, "failure": 0.0}
         item = json.dumps(spend | {"event": event})
         document = json.loads(

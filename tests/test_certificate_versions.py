@@ -43,7 +43,7 @@ def test_a_version_1_certificate_that_merged_two_tiers_does_not_verify(tmp_path)
 
 
 def test_a_certificate_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setitem(sb._documents._MOST_MEGABYTES, ".json", 1)
+    monkeypatch.setitem(sb.files.documents._MOST_MEGABYTES, ".json", 1)
     users = sb.heterogeneous_round([1 + user / 7e5 for user in range(100_000)])
     with pytest.raises(sb.FileFormatError, match="at most 1 MB"):
         sb.Accountant().certify(users, 1e-6).save(tmp_path / "large.json")

@@ -12,8 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 import shufflebound as sb
-from shufflebound import charts, plots
+from shufflebound import plots
 from shufflebound.cli import main
+from shufflebound.report import charts
 
 NAMES = ["<script>alert(1)</script> [bold]&amp;", "=1+1", "a;=2", "@x\x1b[2J"]
 ROUND = ["--n", "1000", "--eps0", "2", "--delta", "1e-6"]

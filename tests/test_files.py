@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shufflebound as sb
-from shufflebound import _documents, _footprint
-from shufflebound._tables import to_table
+from shufflebound.files import documents, footprint
+from shufflebound.files.event_tables import to_table
 
 FORMATS = Path(__file__).parent / "formats"
 HEAD = "version = 1\ndelta = 1e-6\n"
@@ -296,7 +296,7 @@ def test_toml_that_would_fill_the_memory_is_refused(tmp_path, text, message):
 
 
 def test_json_is_limited_by_its_items_and_not_its_size(monkeypatch):
-    monkeypatch.setattr(_footprint, "MOST_BYTES", 40_000_000)
+    monkeypatch.setattr(footprint, "MOST_BYTES", 40_000_000)
     event = sb.heterogeneous_round([1, 2] * 450_000)
     document = json.loads((FORMATS / "1" / "budget.json").read_text())
     document["spends"][0]["event"] = to_table(event)
@@ -308,9 +308,9 @@ def test_json_is_limited_by_its_items_and_not_its_size(monkeypatch):
 
 
 def test_equal_values_in_json_share_their_memory():
-    document = _documents.parse_json('{"x": [1.5, 1.5, "strict", "strict", 1, 1.0, -0.0, 0.0]}')
+    document = documents.parse_json('{"x": [1.5, 1.5, "strict", "strict", 1, 1.0, -0.0, 0.0]}')
     assert repr(document["x"]) == "[1.5, 1.5, 'strict', 'strict', 1, 1.0, -0.0, 0.0]"
     assert len(set(map(id, document["x"]))) == 6
-    document = _documents.parse_json('{"a": [1], "b": [1.0], "c": [true], "d": [1]}')
+    document = documents.parse_json('{"a": [1], "b": [1.0], "c": [true], "d": [1]}')
     assert repr(list(document.values())) == "[[1], [1.0], [True], [1]]"
     assert document["a"] is document["d"]

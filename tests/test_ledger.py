@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shufflebound as sb
-from shufflebound._ledger import files
+from shufflebound.budget import files
 from test_files import damaged
 
 SAMPLE = Path(__file__).parent / "formats" / "2" / "budget.json"

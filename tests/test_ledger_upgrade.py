@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import shufflebound as sb
-from shufflebound._ledger import files
-from shufflebound._ledger.terms import Terms
+from shufflebound.budget import files
+from shufflebound.budget.terms import Terms
 
 SAMPLES = Path(__file__).parent / "formats" / "1"
 SMALL = sb.GaussianDpEvent(500)

@@ -19,7 +19,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shufflebound as sb
-from shufflebound import _core, _footprint
+from shufflebound import _core
+from shufflebound.files import footprint
 
 COLUMNS = {"Tier": ["strict", "open"], "Users": [12000, 85], "eps0": [0.5, 2.25]}
 TIERS = sb.heterogeneous_round([0.5, 2.25], counts=[12000, 85], names=["strict", "open"])
@@ -315,7 +316,7 @@ def test_an_endless_row_is_refused(read, content, message):
 
 
 def test_too_many_rows_or_names_are_refused(read, monkeypatch):
-    monkeypatch.setattr(_footprint, "MOST_BYTES", 2_000_000)
+    monkeypatch.setattr(footprint, "MOST_BYTES", 2_000_000)
     assert len(read(LONG)["names"]) == 20_000
     with refused("too many different names"):
         read("eps0,name\n" + "".join(f"1,user {user}\n" for user in range(20_000)))

@@ -118,7 +118,7 @@ def test_remembered_noise_runs_only_once(twice):
 def test_every_event_of_the_package_is_drawn():
     drawn = {class_name(kind) for kind in (*trees.CENTRAL, *trees.WRAPPERS)}
     # `restore_round` builds no round of its own: it is how the stored ones are read.
-    assert sb.events.EVENT_TYPES.keys() == drawn | {"restore_round"}
+    assert sb.events.base.EVENT_TYPES.keys() == drawn | {"restore_round"}
     functions = {name for name in sb.__all__ if name.endswith("_round")}
     assert functions | {"ShuffleRound"} == randomizers.FAMILIES.keys()
     options = {field.name for field in dataclasses.fields(Round)}

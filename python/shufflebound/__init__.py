@@ -41,8 +41,8 @@ from .events import (
     SelfComposedDpEvent,
     UnsupportedDpEvent,
 )
+from .files.populations import read_population
 from .pipeline import Pipeline
-from .populations import read_population
 from .randomizers import (
     channel_round,
     k_ary_round,

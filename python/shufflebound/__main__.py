@@ -3,7 +3,7 @@
 import io
 import sys
 
-from ._exit_status import guarded
+from .exit_status import guarded
 
 
 def run() -> None:

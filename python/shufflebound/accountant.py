@@ -9,25 +9,19 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _batch, _core
-from ._arrays import Floats, floats, number, vector
-from ._batch import Progress, Report
-from ._documents import StrPath
-from ._rewrite import find, rewrite
-from ._search import search
+from . import _core
 from .certificate import Certificate
 from .errors import ParameterError, ShuffleboundError, UnsupportedEventError
-from .events import (
-    ComposedDpEvent,
-    DpEvent,
-    PoissonSampledDpEvent,
-    SelfComposedDpEvent,
-    Transcript,
-    handles,
-    steps_of,
-)
+from .events import ComposedDpEvent, DpEvent, PoissonSampledDpEvent, SelfComposedDpEvent
+from .events.rewrite import find, rewrite
+from .events.transcripts import Transcript, handles, steps_of
+from .files.documents import StrPath
+from .planning import batch
+from .planning.batch import Progress, Report
+from .planning.search import search
 from .rounds import ShuffleRound
 from .settings import Settings
+from .values.arrays import Floats, floats, number, vector
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -149,7 +143,7 @@ class Accountant(Settings):
             raise ParameterError(f"got {len(deltas)} deltas for {len(items)} transcripts")
         each = zip(items, np.broadcast_to(deltas, len(items)).tolist(), strict=True)
         work = functools.partial(self._run_batch, certify, errors == "raise")
-        chunks = _batch.run(work, [(item[1], delta) for item, delta in each], executor, progress)
+        chunks = batch.run(work, [(item[1], delta) for item, delta in each], executor, progress)
         results = enumerate(result for chunk in chunks for result in chunk)
         return items, [unreadable.get(index) or _at(result, index) for index, result in results]
 
@@ -195,7 +189,7 @@ class Accountant(Settings):
             raise ParameterError(f"a sweep may have at most {_MOST_CELLS} cells, got {grid.size}")
         cells = np.stack(np.broadcast_arrays(*given.values()), axis=-1).reshape(-1, len(given))
         places = [list(given).index(name) if name in given else None for name in named]
-        chunks = _batch.run(
+        chunks = batch.run(
             functools.partial(self._run_sweep, template, places), cells, executor, progress
         )
         return np.concatenate([[], *chunks]).reshape(grid.shape)

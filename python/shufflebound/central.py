@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from .events import DpEvent, event_type
+from .events import DpEvent
+from .events.base import event_type
 
 
 @event_type

@@ -5,13 +5,16 @@ import html
 from pathlib import Path
 from typing import Any, Self
 
-from . import _core, _documents, _wording
-from ._documents import StrPath, check_keys, located, real, typed
-from ._rounding import lower, upper
-from ._tables import from_table, to_table
+from . import _core
 from .errors import FileFormatError
 from .events import DpEvent
+from .files import documents
+from .files.documents import StrPath
+from .files.event_tables import from_table, to_table
+from .files.schema import check_keys, located, real, typed
 from .settings import Settings
+from .text import wording
+from .text.rounding import lower, upper
 
 _MOST_STEPS_SHOWN = 20
 _MOST_STEPS_NAMED = 3
@@ -64,11 +67,11 @@ class Certificate:
 
     def headline(self) -> list[str]:
         """The guarantee in a few sentences. Upper bounds are rounded up, and lower bounds down."""
-        subject = _wording.subject(self.settings, self.steps)
+        subject = wording.subject(self.settings, self.steps)
         lines = [
             f"epsilon <= {upper(self.epsilon)} at delta = {self.delta!r}, for {subject}",
             *self.findings(),
-            f"relation: {self.relation} ({_wording.neighbours(self.relation, self.steps)})",
+            f"relation: {self.relation} ({wording.neighbours(self.relation, self.steps)})",
         ]
         if (step := self.dominant_step) is not None:
             lines.append(f"{self.step_label(step)} dominates ({self._share(step)})")
@@ -79,7 +82,7 @@ class Certificate:
         if not self.exposure_chance:
             return [self._attack()]
         chance = upper(self.exposure_chance)
-        exposed = f"that a given {_wording.unit(self.steps)} is exposed outright"
+        exposed = f"that a given {wording.unit(self.steps)} is exposed outright"
         if self.exposure_chance <= self.delta:
             return [self._attack(), f"up to {chance} of delta is a chance {exposed}"]
         return [self._attack(), f"the chance {exposed} may be as much as {chance}, above delta"]
@@ -163,24 +166,24 @@ class Certificate:
             for index, event in enumerate(self.steps)
         ]
         totals = (*_TOTALS, "exposure_chance", "dominant_step", "witness_user", "software_version")
-        document = _documents.header("certificate") | {key: getattr(self, key) for key in totals}
-        return _documents.to_json(document | {"settings": self.settings.to_table(), "steps": steps})
+        document = documents.header("certificate") | {key: getattr(self, key) for key in totals}
+        return documents.to_json(document | {"settings": self.settings.to_table(), "steps": steps})
 
     def save(self, path: StrPath) -> None:
         text = self.to_json()
         with located(path):
-            _documents.check_loadable(text)
-        _documents.write(path, text)
+            documents.check_loadable(text)
+        documents.write(path, text)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Reads a saved certificate. Its figures are claims until ``verify`` has checked them."""
         with located(path):
-            return cls._from_document(_documents.read(Path(path)))
+            return cls._from_document(documents.read(Path(path)))
 
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> Self:
-        _documents.check_header(document, "certificate")
+        documents.check_header(document, "certificate")
         others = ("dominant_step", "witness_user", "software_version", "settings", "steps")
         if document.get("version") == 1:
             document = document | {"exposure_chance": None}

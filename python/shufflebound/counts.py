@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, vector
+from .values.arrays import Floats, vector
 
 
 def poisson_binomial_logpmf(probs: ArrayLike) -> Floats:

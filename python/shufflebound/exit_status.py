@@ -12,8 +12,8 @@ import sys
 from collections.abc import Iterator
 from typing import TextIO
 
-from ._printable import printable
 from .errors import NumericalError, ShuffleboundError, UnreachableTargetError
+from .text.printable import printable
 
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EMFILE)
 """The errors on a named file that another path or content would not cure."""

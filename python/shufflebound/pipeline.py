@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from . import _documents
-from ._documents import StrPath, check_keys, located, real, table, typed
-from ._tables import from_table
 from .accountant import Accountant
 from .certificate import Certificate
 from .errors import FileFormatError
 from .events import DpEvent
+from .files import documents
+from .files.documents import StrPath
+from .files.event_tables import from_table
+from .files.schema import check_keys, located, real, table, typed
 from .settings import SETTING_NAMES
 
 
@@ -31,11 +32,11 @@ class Pipeline:
     def load(cls, path: StrPath) -> Self:
         """Reads TOML, if the name ends in ``.toml``, or else JSON."""
         with located(path):
-            return cls._from_document(_documents.read(Path(path)), Path(path).parent)
+            return cls._from_document(documents.read(Path(path)), Path(path).parent)
 
     @classmethod
     def _from_document(cls, document: dict[str, Any], folder: Path) -> Self:
-        _documents.check_header(document, "pipeline")
+        documents.check_header(document, "pipeline")
         check_keys(
             document, ("version", "delta", "steps"), ("format", "title", "budget", *SETTING_NAMES)
         )

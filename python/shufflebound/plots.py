@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from . import charts
 from .certificate import Certificate
+from .report import charts
 
 
 def privacy_curve(certificate: Certificate) -> Figure:

@@ -7,10 +7,10 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from ._arrays import floats, number
-from ._noise import local_epsilon
 from .errors import ParameterError
 from .rounds import RoundOptions, ShuffleRound, remembering
+from .rounds.noise import local_epsilon
+from .values.arrays import floats, number
 
 
 def summed_k_hot_round(

@@ -5,8 +5,8 @@ import enum
 from typing import Any, Literal, Self, cast
 
 from . import _core
-from ._arrays import number
-from ._documents import check_keys, real, typed
+from .files.schema import check_keys, real, typed
+from .values.arrays import number
 
 RELATIONS = {
     "replace-one": "one {} is replaced by any other",

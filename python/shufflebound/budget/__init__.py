@@ -1,17 +1,29 @@
-"""A running budget that stays valid when each release is chosen after seeing the earlier ones."""
+"""A running budget that stays valid when each release is chosen after seeing the earlier ones.
+
+The modules here keep its ledger. Each imports only from those before it.
+
+``terms``: what is allowed, what a release costs, and the record of a spend.
+``events``: numbered events, so that each is stored once.
+``contents``: the spends, and their text in the present format.
+``upgrade``: version 1, whose costs may be too low.
+``files``: reading, locking and replacing a ledger's file.
+``stores``: where a budget keeps its ledger, and how a spend gets there.
+"""
 
 import os
 from typing import TYPE_CHECKING, Any, Self
 
-from ._documents import StrPath, located, parse_json
-from ._ledger.terms import Amount, Spend, Terms
-from .errors import ParameterError
-from .events import ComposedDpEvent, DpEvent, Transcript, steps_of
-from .settings import Settings
+from ..errors import ParameterError
+from ..events import ComposedDpEvent, DpEvent
+from ..events.transcripts import Transcript, steps_of
+from ..files.documents import StrPath, parse_json
+from ..files.schema import located
+from ..settings import Settings
+from .terms import Amount, Spend, Terms
 
 # Loaded by the first budget, so that importing the package does not pay for it.
 if TYPE_CHECKING:
-    from ._ledger.stores import InMemory, OnFile
+    from .stores import InMemory, OnFile
 
 __all__ = ["Amount", "Budget", "Spend"]
 
@@ -43,7 +55,7 @@ class Budget:
         order: float | None = None,
         reserve: float = _DEFAULT_RESERVE,
     ) -> None:
-        from ._ledger.stores import InMemory
+        from .stores import InMemory
 
         terms = Terms.plan(epsilon, delta, accountant, order, reserve)
         self._store: InMemory | OnFile = InMemory.empty(terms)
@@ -66,7 +78,7 @@ class Budget:
         Given terms, this creates the file if there is none, and refuses one with other terms. With
         no ``order``, a file keeps its own. Given only a path, the file must exist.
         """
-        from ._ledger.stores import OnFile
+        from .stores import OnFile
 
         rest = (accountant, order, reserve)
         if epsilon is not None and delta is not None:
@@ -134,7 +146,7 @@ class Budget:
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """A copy of a file's ledger, in memory. Its spends reach the file only through ``save``."""
-        from ._ledger.stores import InMemory
+        from .stores import InMemory
 
         return cls._keeping(InMemory.load(path))
 
@@ -151,7 +163,7 @@ class Budget:
     @classmethod
     def _from_document(cls, document: dict[str, Any]) -> Self:
         """Pickles name this method, and hold a document of the version that made them."""
-        from ._ledger.stores import InMemory
+        from .stores import InMemory
 
         return cls._keeping(InMemory.from_document(document))
 
@@ -162,7 +174,7 @@ class Budget:
         return budget
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from ._ledger.stores import OnFile
+        from .stores import OnFile
 
         if isinstance(self._store, OnFile):
             return self._keeping, (self._store,)

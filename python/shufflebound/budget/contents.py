@@ -11,8 +11,9 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, Self
 
-from .._documents import check_keys, header, located, parse_json, to_json, typed
 from ..errors import BudgetExceededError, FileFormatError, ParameterError
+from ..files.documents import header, parse_json, to_json
+from ..files.schema import check_keys, located, typed
 from .events import NumberedEvents
 from .terms import Amount, Spend, Terms, read_amount
 

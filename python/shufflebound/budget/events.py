@@ -4,10 +4,11 @@ import dataclasses
 import reprlib
 from typing import Any
 
-from .._documents import check_keys, located, real, table, typed, unknown
-from .._tables import from_table, to_table
 from ..errors import FileFormatError
-from ..events import EVENT_TYPES, DpEvent, map_events
+from ..events import DpEvent
+from ..events.base import EVENT_TYPES, map_events
+from ..files.event_tables import from_table, to_table
+from ..files.schema import check_keys, located, real, table, typed, unknown
 
 _NESTING_KEYS = frozenset({"event", "events"})
 

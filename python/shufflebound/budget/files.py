@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import _documents
-from .._documents import StrPath, check_header, located, parse_json
-from .._formats import naming_format
 from ..errors import FileFormatError, ParameterError
+from ..files import documents
+from ..files.documents import StrPath, check_header, parse_json
+from ..files.formats import naming_format
+from ..files.schema import located
 from .contents import Ledger
 from .upgrade import VERSION_1_OPENING, in_pieces, upgraded
 
@@ -57,7 +58,7 @@ def check_size(ledger: Ledger) -> None:
         raise ParameterError(f"{_size_limit()}, and this one would have {ledger.size:,} bytes")
     if ledger.size > _ALWAYS_LOADS:
         try:
-            _documents.check_loadable(ledger.text().decode())
+            documents.check_loadable(ledger.text().decode())
         except FileFormatError as error:
             raise ParameterError(f"the ledger could not be opened again: {error}") from None
 
@@ -65,7 +66,7 @@ def check_size(ledger: Ledger) -> None:
 def write(path: Path, ledger: Ledger) -> None:
     """``path`` comes from ``locked``."""
     check_size(ledger)
-    _documents.write(path, ledger.text().decode(), sole_writer=True)
+    documents.write(path, ledger.text().decode(), sole_writer=True)
 
 
 @contextlib.contextmanager

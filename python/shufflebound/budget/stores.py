@@ -6,8 +6,9 @@ import warnings
 from pathlib import Path
 from typing import Any, Self
 
-from .._documents import StrPath, located
 from ..errors import FileFormatError
+from ..files.documents import StrPath
+from ..files.schema import located
 from . import files
 from .contents import Ledger
 from .terms import Spend, Terms

@@ -5,11 +5,12 @@ import math
 from typing import Any, NamedTuple, Self
 
 from .. import _core
-from .._arrays import number
-from .._documents import check_keys, parse_json, real, to_json, typed
 from ..errors import FileFormatError
 from ..events import DpEvent
+from ..files.documents import parse_json, to_json
+from ..files.schema import check_keys, real, typed
 from ..settings import SETTING_NAMES, Settings
+from ..values.arrays import number
 
 _NUMBERS = ("epsilon", "delta", "reserve", "order")
 

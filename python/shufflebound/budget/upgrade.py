@@ -6,9 +6,6 @@ import mmap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._documents import check_keys, located, parse_json, typed
-from .._rewrite import find, rewrite
-from .._tables import from_table
 from ..central import TruncatedSubsampledGaussianDpEvent
 from ..errors import FileFormatError, ParameterError, UnsupportedEventError
 from ..events import (
@@ -18,6 +15,10 @@ from ..events import (
     SampledWithoutReplacementDpEvent,
     SampledWithReplacementDpEvent,
 )
+from ..events.rewrite import find, rewrite
+from ..files.documents import parse_json
+from ..files.event_tables import from_table
+from ..files.schema import check_keys, located, typed
 from ..rounds import ShuffleRound
 from .contents import Ledger, read_cost
 from .terms import Amount, Spend, Terms

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .. import _core
-from .._exit_status import guarded
+from ..exit_status import guarded
 from . import calibrate, certify, check, report, table
 
 _LEFT_TO_CLICK = (click.UsageError, click.exceptions.Exit)

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from .. import _core, _documents
-from .._rounding import exact, lower
+from .. import _core
 from ..accountant import Accountant
+from ..files import documents
+from ..text.rounding import exact, lower
 from . import inputs
 from .output import scope
 
@@ -49,7 +50,7 @@ def calibrate(question: str, file: Path | None, as_json: bool, **flags: Any) -> 
     value = solve(pipeline.accountant, pipeline.steps, pipeline.budget, pipeline.delta)
     if as_json:
         click.echo(
-            _documents.to_json(
+            documents.to_json(
                 {unknown: value, "epsilon": pipeline.budget, "delta": pipeline.delta}
             ),
             nl=False,

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .._printable import printable
+from ..text.printable import printable
 from . import inputs
 from .output import print_csv, print_table
 

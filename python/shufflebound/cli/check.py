@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import click
 
-from .. import _documents
-from .._exit_status import Status
-from .._rounding import exact, upper
 from ..accountant import verify
 from ..certificate import Certificate
 from ..errors import ParameterError
+from ..exit_status import Status
+from ..files import documents
 from ..pipeline import Pipeline
+from ..text.rounding import exact, upper
 from . import inputs
 from .output import scope
 
@@ -60,7 +60,7 @@ class _Verdict(NamedTuple):
         return f"{'ok' if self.holds else 'FAILED'}: {self.reason}\n"
 
     def to_json(self, pinned: Pipeline) -> str:
-        return _documents.to_json(
+        return documents.to_json(
             {
                 "ok": self.holds,
                 "epsilon": self.epsilon,

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 import click
 
-from .. import _documents, randomizers, rounds
+from .. import randomizers, rounds
 from ..accountant import Accountant
 from ..certificate import Certificate
 from ..events import DpEvent, SelfComposedDpEvent
+from ..files import documents
+from ..files.schema import located
 from ..pipeline import Pipeline
 from ..settings import RELATIONS
 
@@ -93,8 +95,8 @@ round_options = _options(
 
 
 def read_file(path: Path) -> Pipeline | Certificate:
-    with _documents.located(path):
-        document = _documents.read(path)
+    with located(path):
+        document = documents.read(path)
         if document.get("format") == "shufflebound-certificate":
             return Certificate._from_document(document)
         return Pipeline._from_document(document, path.parent)

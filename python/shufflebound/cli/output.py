@@ -6,16 +6,16 @@ import sys
 
 import click
 
-from .. import _wording
-from .._printable import printable
 from ..pipeline import Pipeline
+from ..text import wording
+from ..text.printable import printable
 
 _UNWRAPPED_WIDTH = 1000
 
 
 def scope(pipeline: Pipeline) -> str:
     """The relation, and whom a bound is for."""
-    subject = _wording.subject(pipeline.accountant, tuple(pipeline.steps.values()))
+    subject = wording.subject(pipeline.accountant, tuple(pipeline.steps.values()))
     return f"{pipeline.accountant.relation}, for {subject}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .. import _documents
+from ..files import documents
 from ..report import write_report
 from . import inputs
 
@@ -27,6 +27,4 @@ def report(file: Path, output: Path, as_json: bool, **flags: Any) -> None:
     inputs.protect(file, output)
     pipeline = inputs.pipeline_from(file, flags)
     write_report(pipeline.certify(), output, title=pipeline.title, budget=pipeline.budget)
-    click.echo(
-        _documents.to_json({"report": str(output)}).strip() if as_json else f"wrote {output}"
-    )
+    click.echo(documents.to_json({"report": str(output)}).strip() if as_json else f"wrote {output}")

@@ -6,10 +6,11 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import _core, _documents
-from .._rewrite import find, rewrite
-from .._rounding import exact, upper
+from .. import _core
+from ..events.rewrite import find, rewrite
+from ..files import documents
 from ..rounds import ShuffleRound
+from ..text.rounding import exact, upper
 from . import inputs
 from .output import print_csv, print_table
 
@@ -67,7 +68,7 @@ def table(
     )
     if as_json:
         result = {"users": [int(n) for n in users], "deltas": deltas, "epsilon": epsilons.tolist()}
-        click.echo(_documents.to_json(result), nl=False)
+        click.echo(documents.to_json(result), nl=False)
         return
     rows = [[f"{n:.0f}", *map(upper, row)] for n, row in zip(users, epsilons, strict=True)]
     (print_csv if as_csv else print_table)(

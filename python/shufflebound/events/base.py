@@ -1,20 +1,17 @@
-"""Events: immutable descriptions of what is released. The accountant says what they cost.
-
-The classes have the names, fields and meanings of those in ``dp_accounting.dp_event``.
-"""
+"""What all events share: validation, equality, named tuples, and the registry of their types."""
 
 import collections
 import dataclasses
 import functools
 import itertools
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar, dataclass_transform
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 
-from . import _core
-from .errors import ParameterError
+from .. import _core
+from ..errors import ParameterError
 
 PEER_MODULE = "dp_accounting.dp_event"
 
@@ -63,7 +60,6 @@ class DpEvent:
         return type(self), tuple(self._fields().values())
 
 
-Transcript: TypeAlias = DpEvent | Iterable[DpEvent] | Mapping[str, DpEvent]
 _Event = TypeVar("_Event", bound=DpEvent)
 
 
@@ -71,7 +67,7 @@ def _frozen(name: str, value: Any) -> Any:
     if name == "event":
         return as_event(value)
     if name == "events":
-        return _events(value)
+        return as_events(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     return tuple(value) if isinstance(value, list | range) else value
@@ -133,29 +129,16 @@ def as_event(value: Any, depth: int = 1) -> DpEvent:
     if isinstance(wrapped := getattr(value, "shufflebound_event", None), DpEvent):
         return wrapped
     if kind.__module__ != PEER_MODULE or kind.__name__ not in EVENT_TYPES:
-        return UnsupportedDpEvent()
+        return EVENT_TYPES["UnsupportedDpEvent"]()
     fields = {field.name: getattr(value, field.name) for field in kind.__attrs_attrs__}
     return build_event(EVENT_TYPES[kind.__name__], fields, as_event, depth)
 
 
-def _events(values: Iterable[Any]) -> tuple[DpEvent, ...]:
+def as_events(values: Iterable[Any]) -> tuple[DpEvent, ...]:
     events = tuple(itertools.islice(values, _core.MAX_EVENTS + 1))
     if len(events) > _core.MAX_EVENTS:
         raise ParameterError(f"the number of steps must be at most {_core.MAX_EVENTS}")
     return tuple(map(as_event, events))
-
-
-def steps_of(transcript: Transcript) -> tuple[tuple[str, ...] | None, tuple[DpEvent, ...]]:
-    """A transcript's step names, if it has any, and its steps."""
-    if isinstance(transcript, Mapping):
-        return tuple(map(str, transcript)), tuple(map(as_event, transcript.values()))
-    if isinstance(transcript, Iterable) and not isinstance(transcript, str):
-        return None, _events(transcript)
-    return None, (as_event(transcript),)
-
-
-def handles(transcript: Transcript) -> list[_core.Event]:
-    return [step._handle for step in steps_of(transcript)[1]]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -163,79 +146,3 @@ def event_type(cls: type[_Event]) -> type[_Event]:
     """Makes a class an immutable event that tuples and files may name."""
     EVENT_TYPES[cls.__name__] = dataclasses.dataclass(frozen=True, eq=False)(cls)
     return cls
-
-
-@event_type
-class NoOpDpEvent(DpEvent):
-    """Releases nothing."""
-
-
-@event_type
-class NonPrivateDpEvent(DpEvent):
-    """Releases something with no privacy at all."""
-
-
-@event_type
-class UnsupportedDpEvent(DpEvent):
-    """Releases something that has no analysis. No accountant supports it."""
-
-
-@event_type
-class SelfComposedDpEvent(DpEvent):
-    """``count`` runs of ``event``, each of which may depend on the earlier outputs."""
-
-    event: DpEvent
-    count: int
-
-
-@event_type
-class ComposedDpEvent(DpEvent):
-    """The ``events`` in order, each of which may depend on the earlier outputs."""
-
-    events: Sequence[DpEvent]
-
-
-@event_type
-class ParallelComposedDpEvent(DpEvent):
-    """The ``events`` on disjoint parts of the data, so that a record meets at most one."""
-
-    events: Sequence[DpEvent]
-
-
-@event_type
-class PoissonSampledDpEvent(DpEvent):
-    """``event`` on one secret sample, which holds each record independently."""
-
-    sampling_probability: float
-    event: DpEvent
-
-
-@event_type
-class SampledWithoutReplacementDpEvent(DpEvent):
-    """``event`` on one secret sample of ``sample_size`` different records."""
-
-    source_dataset_size: int
-    sample_size: int
-    event: DpEvent
-
-
-@event_type
-class SampledWithReplacementDpEvent(DpEvent):
-    """``event`` on ``sample_size`` secret, independent draws, which may repeat a record."""
-
-    source_dataset_size: int
-    sample_size: int
-    event: DpEvent
-
-
-@event_type
-class RepeatAndSelectDpEvent(DpEvent):
-    """The best of a random number of runs of ``event``.
-
-    The number has this ``mean``. Its law is logarithmic for ``shape = 0``, geometric for 1,
-    Poisson for infinity, and otherwise truncated negative binomial.
-    """
-
-    event: DpEvent
-    mean: float
-    shape: float

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from .events import DpEvent
+from .base import DpEvent
 
 _Event = TypeVar("_Event", bound=DpEvent)
 

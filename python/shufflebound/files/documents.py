@@ -1,19 +1,19 @@
-"""What every file that we read or write has in common: a size limit, a version, known keys."""
+"""What every file that we read or write has in common: a size limit, a syntax and a version."""
 
 import contextlib
-import difflib
 import functools
 import json
 import math
 import os
 import reprlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from . import _footprint
-from ._formats import naming_format
-from .errors import FileFormatError, ShuffleboundError
+from ..errors import FileFormatError
+from . import footprint
+from .formats import naming_format
+from .schema import real, table
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -21,15 +21,6 @@ VERSIONS = {"pipeline": 1, "certificate": 2, "budget": 2}
 """The format that this release writes for each kind of file. It reads all earlier ones too."""
 
 _MOST_MEGABYTES = {".toml": 16, ".json": 256, ".csv": 128, ".npy": 640}
-
-
-@contextlib.contextmanager
-def located(where: object) -> Iterator[None]:
-    """Turns any complaint about the content into one that says where it is."""
-    try:
-        yield
-    except (ShuffleboundError, TypeError, UnicodeError) as error:
-        raise FileFormatError(f"{where}: {error}") from None
 
 
 def check_size(path: Path, kind: str) -> None:
@@ -43,7 +34,7 @@ def check_loadable(text: str) -> None:
     """Refuses JSON that is about to be written, if ``read`` would refuse it."""
     if len(text) > (most := _MOST_MEGABYTES[".json"]) * 10**6:
         raise FileFormatError(f"a .json file may have at most {most} MB")
-    _footprint.check_json(text)
+    footprint.check_json(text)
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -57,7 +48,7 @@ def read(path: Path) -> dict[str, Any]:
         check_size(path, ".toml")
         with _parsing("TOML"):
             text = path.read_text("utf-8-sig")
-            _footprint.check_toml(text)
+            footprint.check_toml(text)
             return tomllib.loads(text)
 
 
@@ -66,7 +57,7 @@ def parse_json(text: str | bytes) -> dict[str, Any]:
     with _parsing("JSON"):
         if isinstance(text, bytes):  # As `loads` would, but the bytes are released before parsing.
             text = text.decode(json.detect_encoding(text), "surrogatepass")
-        _footprint.check_json(text)
+        footprint.check_json(text)
         return table(
             json.loads(
                 text,
@@ -83,7 +74,7 @@ class _SharedNumbers(dict[str, float]):
 
     def __missing__(self, literal: str) -> float:
         value = self._parse(literal)
-        if len(literal) <= _footprint.LONGEST_SHARED_NUMBER:
+        if len(literal) <= footprint.LONGEST_SHARED_NUMBER:
             self[literal] = value
         return value
 
@@ -122,44 +113,6 @@ def _shared(met: dict[str | int, Any], value: Any) -> Any:
             value[index] = _shared(met, item)
     # A round of equal users has several lists of one item. Identity tells 1 from 1.0 and true.
     return met.setdefault(id(value[0]), value) if len(value) == 1 else value
-
-
-def table(value: Any) -> dict[str, Any]:
-    return typed("this", value, dict, "a table of keys and values")  # type: ignore[no-any-return]
-
-
-def typed(name: str, value: Any, kind: Any, expected: str) -> Any:
-    if not isinstance(value, kind) or isinstance(value, bool):
-        raise FileFormatError(f"{name} must be {expected}, got {reprlib.repr(value)}")
-    return value
-
-
-def real(name: str, value: Any) -> float:
-    """JSON has no infinity, so that is the text ``"inf"``."""
-    try:
-        return float(value if value == "inf" else typed(name, value, int | float, "a number"))
-    except OverflowError:
-        raise FileFormatError(f"{name} is too large") from None
-
-
-def unknown(what: str, name: object, known: Collection[str]) -> FileFormatError:
-    by_case = {option.lower(): option for option in known}
-    nearest = difflib.get_close_matches(str(name).lower()[:100], by_case, n=1, cutoff=0.5)
-    hint = (
-        f"did you mean {by_case[nearest[0]]!r}?"
-        if nearest
-        else f"the known ones are {', '.join(known)}"
-    )
-    return FileFormatError(f"unknown {what} {reprlib.repr(name)}; {hint}")
-
-
-def check_keys(document: Any, required: Collection[str], optional: Collection[str] = ()) -> None:
-    for key in table(document):
-        if key not in required and key not in optional:
-            raise unknown("key", key, [*required, *optional])
-    for key in required:
-        if key not in document:
-            raise FileFormatError(f"the key {key!r} is missing")
 
 
 def check_header(document: dict[str, Any], kind: str) -> None:

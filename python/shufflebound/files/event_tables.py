@@ -6,16 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import (
+from .. import (
     central,  # noqa: F401  (registers its events)
     randomizers,
     rounds,
 )
-from ._documents import check_keys, located, real, table, typed, unknown
-from ._names import as_written
-from .errors import FileFormatError
-from .events import EVENT_TYPES, DpEvent, SelfComposedDpEvent, build_event, map_events
+from ..errors import FileFormatError
+from ..events import DpEvent, SelfComposedDpEvent
+from ..events.base import EVENT_TYPES, build_event, map_events
+from ..values.names import as_written
 from .populations import read_population
+from .schema import check_keys, located, real, table, typed, unknown
 
 _BUILDERS: dict[str, Callable[..., DpEvent]] = EVENT_TYPES | {
     builder.__name__: builder

@@ -9,7 +9,7 @@ import itertools
 import re
 import sys
 
-from .errors import FileFormatError
+from ..errors import FileFormatError
 
 LONGEST_SHARED_NUMBER = 5
 """Equal numbers of up to this many characters are parsed into one object."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import FileFormatError
+from ..errors import FileFormatError
 
 _SIGNATURE_BYTES = 65_536
 _UNMARKED_WIDE = ("utf-16-le", "utf-16-be")  # A small gzip file passes for these.

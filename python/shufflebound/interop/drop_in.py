@@ -7,10 +7,10 @@ import numpy as np
 from dp_accounting import dp_event, dp_event_builder, privacy_accountant
 from numpy.typing import ArrayLike
 
-from .._arrays import Floats, floats
 from ..accountant import Accountant
 from ..errors import UnsupportedEventError
-from ..events import as_event
+from ..events.base import as_event
+from ..values.arrays import Floats, floats
 from .export import to_privacy_loss_distribution
 from .non_private import is_non_private
 from .refusals import blame

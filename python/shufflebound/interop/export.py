@@ -4,9 +4,9 @@ from typing import Any
 
 from dp_accounting.pld import pld_pmf, privacy_loss_distribution
 
-from .._arrays import number
 from ..accountant import Accountant
-from ..events import Transcript, handles
+from ..events.transcripts import Transcript, handles
+from ..values.arrays import number
 
 
 def to_privacy_loss_distribution(

@@ -7,7 +7,8 @@ from dp_accounting import NeighboringRelation
 
 from ..accountant import Accountant
 from ..errors import UnsupportedEventError
-from ..events import UnsupportedDpEvent, as_event
+from ..events import UnsupportedDpEvent
+from ..events.base import as_event
 from .wrapping import parts
 
 

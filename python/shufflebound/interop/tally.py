@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from .. import _core
-from .._rewrite import find
 from ..errors import ParameterError
 from ..events import ComposedDpEvent, DpEvent, SelfComposedDpEvent
+from ..events.rewrite import find
 from ..rounds import ShuffleRound
 from .wrapping import parts
 

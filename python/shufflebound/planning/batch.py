@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .errors import ShuffleboundError
+from ..errors import ShuffleboundError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -5,9 +5,9 @@ import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ._arrays import floats, number
-from ._rounding import upper
-from .errors import ParameterError, UnreachableTargetError
+from ..errors import ParameterError, UnreachableTargetError
+from ..text.rounding import upper
+from ..values.arrays import floats, number
 
 _TOLERANCE = 1e-5
 

@@ -5,14 +5,17 @@ import textwrap
 from collections.abc import Callable
 from html import escape
 
-from . import _batch, _documents, _svg, _wording, charts
-from ._batch import Progress
-from ._documents import StrPath
-from ._rounding import exact, lower, upper
-from .accountant import verify
-from .certificate import Certificate, html_table
-from .errors import ParameterError, ShuffleboundError
-from .events import DpEvent, SelfComposedDpEvent
+from ..accountant import verify
+from ..certificate import Certificate, html_table
+from ..errors import ParameterError, ShuffleboundError
+from ..events import DpEvent, SelfComposedDpEvent
+from ..files import documents
+from ..files.documents import StrPath
+from ..planning import batch
+from ..planning.batch import Progress
+from ..text import wording
+from ..text.rounding import exact, lower, upper
+from . import charts, svg
 
 _MOST_STEPS = 200
 _STYLE = """
@@ -62,14 +65,14 @@ def write_report(
 {_assumptions(certificate)}
 <h2>The witness datasets</h2>
 <p>The lower bound is what one test leaks between two datasets that differ in one
-{_wording.unit(certificate.steps)}.</p>
+{wording.unit(certificate.steps)}.</p>
 {_grouped(certificate, certificate.witnesses, "the two datasets")}
 <footer>shufflebound {escape(certificate.software_version)},
 at accuracy {certificate.settings.accuracy:g}.
 Upper bounds are rounded up, and lower bounds down.</footer>
 </body></html>
 """
-    _documents.write(path, page)
+    documents.write(path, page)
 
 
 def _sentence(words: str) -> str:
@@ -77,7 +80,7 @@ def _sentence(words: str) -> str:
 
 
 def _bracket(certificate: Certificate, budget: float | None) -> str:
-    who = escape(_wording.subject(certificate.settings, certificate.steps))
+    who = escape(wording.subject(certificate.settings, certificate.steps))
     floor = f"{lower(certificate.epsilon_lower)} &le; " if certificate.epsilon_lower > 0 else ""
     findings = " ".join(f"{_sentence(finding)}." for finding in certificate.findings())
     text = f"""<p class="bracket">{floor}&epsilon; &le;
@@ -113,7 +116,7 @@ def _described(event: DpEvent) -> str:
 
 
 def _assumptions(certificate: Certificate) -> str:
-    neighbours = _wording.neighbours(certificate.relation, certificate.steps)
+    neighbours = wording.neighbours(certificate.relation, certificate.steps)
     general = (
         f"Datasets are neighbours if {neighbours} ({certificate.relation}).",
         "The adversary knows all other inputs, and may choose them after seeing earlier releases.",
@@ -141,7 +144,7 @@ def _figures(certificate: Certificate, budget: float | None, progress: Progress)
         "epsilon as users drop out": functools.partial(charts.dropouts, budget=budget),
     }
     figures: list[str] = []
-    with _batch.reporter(progress, len(makers)) as report:
+    with batch.reporter(progress, len(makers)) as report:
         for name, make in makers.items():
             report(len(figures))
             try:
@@ -151,7 +154,7 @@ def _figures(certificate: Certificate, budget: float | None, progress: Progress)
             else:
                 caption = f"<figcaption>{escape(chart.caption)}</figcaption>"
                 figures.append(
-                    f"<figure><h3>{escape(chart.title)}</h3>{_svg.draw(chart)}{caption}</figure>"
+                    f"<figure><h3>{escape(chart.title)}</h3>{svg.draw(chart)}{caption}</figure>"
                 )
         report(len(figures))
     return "\n".join(figures)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._arrays import Floats
-from ._rewrite import find, rewrite
-from ._rounding import lower, upper
-from ._wording import unit
-from .accountant import Accountant
-from .certificate import Certificate
-from .errors import ParameterError
-from .events import DpEvent, SelfComposedDpEvent
-from .rounds import ShuffleRound
+from ..accountant import Accountant
+from ..certificate import Certificate
+from ..errors import ParameterError
+from ..events import DpEvent, SelfComposedDpEvent
+from ..events.rewrite import find, rewrite
+from ..rounds import ShuffleRound
+from ..text.rounding import lower, upper
+from ..text.wording import unit
+from ..values.arrays import Floats
 
 _POINTS = 33
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ._arrays import Floats
+from ..values.arrays import Floats
 from .charts import Chart
 
 _WIDTH, _HEIGHT = 520, 340

@@ -8,12 +8,13 @@ from typing import Any, NoReturn, Self, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
-from ._arrays import Floats, floats, number, vector
-from ._names import as_written, tier_labels
-from ._noise import local_epsilon
-from .errors import ParameterError
-from .events import EVENT_TYPES, DpEvent
+from .. import _core
+from ..errors import ParameterError
+from ..events import DpEvent
+from ..events.base import EVENT_TYPES
+from ..values.arrays import Floats, floats, number, vector
+from ..values.names import as_written, tier_labels
+from .noise import local_epsilon
 
 
 class RoundOptions(TypedDict, total=False):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import floats
-from .errors import ParameterError
+from ..errors import ParameterError
+from ..values.arrays import floats
 
 
 def local_epsilon(values: float, **given: ArrayLike | None) -> ArrayLike:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from ._rewrite import leaves
-from .events import DpEvent
-from .rounds import ShuffleRound
-from .settings import RELATIONS, Settings
+from ..events import DpEvent
+from ..events.rewrite import leaves
+from ..rounds import ShuffleRound
+from ..settings import RELATIONS, Settings
 
 
 def _kinds(steps: Iterable[DpEvent]) -> set[str]:

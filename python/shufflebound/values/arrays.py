@@ -8,10 +8,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
-from ._frames import is_frame, is_tally
-from ._names import is_missing
-from .errors import ParameterError
+from .. import _core
+from ..errors import ParameterError
+from .frames import is_frame, is_tally
+from .names import is_missing
 
 Floats = NDArray[np.float64]
 

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from ._headings import role_of
+from .headings import role_of
 
 _WIDEST_ROW = 100
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._frames import is_frame
-from .errors import ParameterError
+from ..errors import ParameterError
+from .frames import is_frame
 
 PRINTED_GAPS = frozenset({"nan", "NaN", "<NA>", "NaT"})
 """What is left of a missing value that was turned into text. Nobody names a tier so."""

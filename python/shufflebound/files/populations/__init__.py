@@ -9,10 +9,11 @@ import reprlib
 from pathlib import Path
 from typing import Any, Protocol
 
-from .._documents import StrPath, located
-from .._formats import naming_format
-from .._frames import is_frame, is_series
-from ..errors import ParameterError
+from ...errors import ParameterError
+from ...values.frames import is_frame, is_series
+from ..documents import StrPath
+from ..formats import naming_format
+from ..schema import located
 from .columns import collect
 from .csv_table import read_csv
 from .frames import frame_table

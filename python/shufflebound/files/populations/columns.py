@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _footprint
-from .._arrays import Floats
-from .._headings import HEADINGS
-from .._names import PRINTED_GAPS, label
-from ..errors import FileFormatError, ParameterError
-from ..rounds import heterogeneous_round
+from ...errors import FileFormatError, ParameterError
+from ...rounds import heterogeneous_round
+from ...values.arrays import Floats
+from ...values.headings import HEADINGS
+from ...values.names import PRINTED_GAPS, label
+from .. import footprint
 from .spelling import decimal_mark, read_number
 from .table import Column, Table, check_length, find_roles, row_error
 
@@ -45,7 +45,7 @@ def collect(table: Table) -> dict[str, Any]:
             else:
                 (names if role == "names" else ids).extend(_labels(column))
         values = sum(map(len, numbers.values())) + len(names.entries)
-        if values * _VALUE + names.size > _footprint.MOST_BYTES:
+        if values * _VALUE + names.size > footprint.MOST_BYTES:
             raise row_error(
                 rows[-1],
                 "there are too many different names to load in 2 GB; "

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._documents import check_size
-from ..errors import FileFormatError
+from ...errors import FileFormatError
+from ..documents import check_size
 from .table import check_length, row_error
 
 Row: TypeAlias = tuple[int, list[str]]

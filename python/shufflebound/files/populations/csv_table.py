@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .._documents import located
-from .._headings import role_of
-from ..errors import FileFormatError
+from ...errors import FileFormatError
+from ...values.headings import role_of
+from ..schema import located
 from .csv_rows import OPEN_QUOTE, CsvFile, Row
 from .sheet import first_cell, read_sheet
 from .spelling import looks_numeric

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._frames import is_lazy, is_pandas, is_series
-from ..errors import FileFormatError
+from ...errors import FileFormatError
+from ...values.frames import is_lazy, is_pandas, is_series
 from .table import BATCH_CELLS, Batch, Column, Table, check_length, text_column
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._documents import check_size, unknown
-from .._headings import ROLES
-from ..errors import FileFormatError
+from ...errors import FileFormatError
+from ...values.headings import ROLES
+from ..documents import check_size
+from ..schema import unknown
 from .table import Batch, Column, Table, check_length, find_roles, text_column
 
 _BATCH_BYTES = 1_000_000

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._documents import unknown
-from .._headings import ROLES
-from ..errors import FileFormatError
+from ...errors import FileFormatError
+from ...values.headings import ROLES
+from ..schema import unknown
 from .columns import collect
 from .spelling import looks_numeric
 from .table import Batch, Column, Table, find_roles, row_error

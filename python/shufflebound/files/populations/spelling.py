@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from ..errors import ParameterError
+from ...errors import ParameterError
 
 _NUMERIC = re.compile(r"[-+.,]?\d[-+\d.,%eE\s']*")
 _PLAIN = re.compile(r"[0-9]+(\.([0-9]{4,}|[0-9]{1,2}))?")

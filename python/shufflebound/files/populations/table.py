@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from .. import _core
-from .._documents import unknown
-from .._headings import ROLES, plain, role_of
-from .._names import is_missing, label
-from ..errors import FileFormatError, ParameterError
-from ..rounds import RoundOptions
+from ... import _core
+from ...errors import FileFormatError, ParameterError
+from ...rounds import RoundOptions
+from ...values.headings import ROLES, plain, role_of
+from ...values.names import is_missing, label
+from ..schema import unknown
 
 BATCH_CELLS = 1024
 """Larger batches are slower: they live long enough to set off the garbage collector."""

@@ -1,0 +1,1 @@
+"""Asks the accountant many times: searches for a parameter, and batches."""

@@ -1,0 +1,1 @@
+"""How figures, names and claims are shown to people."""

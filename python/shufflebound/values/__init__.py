@@ -1,0 +1,1 @@
+"""Turns what callers pass, such as lists, arrays and frames, into numbers and names."""
