@@ -45,6 +45,8 @@ from .files.populations import read_population
 from .pipeline import Pipeline
 from .randomizers import (
     channel_round,
+    heterogeneous_round,
+    homogeneous_round,
     k_ary_round,
     ldp_round,
     optimised_unary_round,
@@ -53,7 +55,7 @@ from .randomizers import (
     summed_one_hot_round,
 )
 from .report import write_report
-from .rounds import BinaryRRChannel, ShuffleRound, heterogeneous_round, homogeneous_round
+from .rounds import BinaryRRChannel, ShuffleRound
 from .settings import Settings
 
 __all__ = [

@@ -8,23 +8,48 @@ from .events.base import event_type
 
 @event_type
 class GaussianDpEvent(DpEvent):
-    """A sum with Gaussian noise, of this many times the bound on a record's 2-norm."""
+    """A sum with Gaussian noise.
+
+    Args:
+        noise_multiplier: The standard deviation, over the bound on a record's 2-norm.
+
+    Example:
+        >>> event = sb.GaussianDpEvent(noise_multiplier=4.0)
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        1.1
+    """
 
     noise_multiplier: float
 
 
 @event_type
 class LaplaceDpEvent(DpEvent):
-    """A sum with Laplace noise, whose scale is this many times the bound on a record's 1-norm."""
+    """A sum with Laplace noise.
+
+    Args:
+        noise_multiplier: The scale, over the bound on a record's 1-norm.
+
+    Example:
+        >>> event = sb.LaplaceDpEvent(noise_multiplier=2.0)
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        0.5
+    """
 
     noise_multiplier: float
 
 
 @event_type
 class DiscreteLaplaceDpEvent(DpEvent):
-    """A sum with noise proportional to ``exp(-noise_parameter * |x|)``.
+    """A sum of whole numbers with discrete Laplace noise.
 
-    ``sensitivity`` bounds a record's 1-norm.
+    Args:
+        noise_parameter: Noise ``x`` has a chance proportional to ``exp(-noise_parameter * |x|)``.
+        sensitivity: The bound on a record's 1-norm.
+
+    Example:
+        >>> event = sb.DiscreteLaplaceDpEvent(noise_parameter=0.25, sensitivity=2)
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        0.5
     """
 
     noise_parameter: float
@@ -33,9 +58,17 @@ class DiscreteLaplaceDpEvent(DpEvent):
 
 @event_type
 class DiscreteGaussianDpEvent(DpEvent):
-    """Discrete Gaussian noise. The 2-norm ``sensitivity`` already accounts for the relation.
+    """Whole numbers with discrete Gaussian noise.
 
-    ``dimension=None`` stands for any dimension.
+    Args:
+        sigma: The scale of the noise.
+        sensitivity: The 2-norm of the change, which already accounts for the relation.
+        dimension: The number of coordinates. ``None`` stands for any.
+
+    Example:
+        >>> event = sb.DiscreteGaussianDpEvent(sigma=4.0, sensitivity=1, dimension=1)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.1
     """
 
     sigma: float
@@ -45,7 +78,19 @@ class DiscreteGaussianDpEvent(DpEvent):
 
 @event_type
 class TruncatedSubsampledGaussianDpEvent(DpEvent):
-    """A Gaussian on a Poisson sample that is cut at random to ``truncated_batch_size``."""
+    """A Gaussian on a Poisson sample that is cut at random to ``truncated_batch_size``.
+
+    Args:
+        dataset_size: The number of records.
+        sampling_probability: Each record's chance of being drawn.
+        truncated_batch_size: The most records that are kept.
+        noise_multiplier: As for ``GaussianDpEvent``.
+
+    Example:
+        >>> event = sb.TruncatedSubsampledGaussianDpEvent(1000, 0.1, 120, noise_multiplier=2.0)
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        1.4
+    """
 
     dataset_size: int
     sampling_probability: float
@@ -55,7 +100,18 @@ class TruncatedSubsampledGaussianDpEvent(DpEvent):
 
 @event_type
 class MixtureOfGaussiansDpEvent(DpEvent):
-    """Gaussian noise, where the record shifts the sum by a random one of the ``sensitivities``."""
+    """Gaussian noise, where the record shifts the sum by a random one of the ``sensitivities``.
+
+    Args:
+        standard_deviation: That of the noise.
+        sensitivities: The shifts that the record may cause.
+        sampling_probs: The chance of each shift.
+
+    Example:
+        >>> event = sb.MixtureOfGaussiansDpEvent(4.0, [0, 1, 2], [0.7, 0.2, 0.1])
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        0.7
+    """
 
     standard_deviation: float
     sensitivities: Sequence[float]
@@ -64,21 +120,49 @@ class MixtureOfGaussiansDpEvent(DpEvent):
 
 @event_type
 class ExponentialMechanismDpEvent(DpEvent):
-    """The ``epsilon``-DP exponential mechanism, whose loss has a bounded range."""
+    """The ``epsilon``-DP exponential mechanism, whose loss has a bounded range.
+
+    Args:
+        epsilon: The width of that range.
+
+    Example:
+        >>> event = sb.ExponentialMechanismDpEvent(epsilon=0.5)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        0.5
+    """
 
     epsilon: float
 
 
 @event_type
 class PermuteAndFlipDpEvent(DpEvent):
-    """Permute-and-flip, accounted for as Laplace noise of scale ``1 / epsilon``."""
+    """Permute-and-flip, accounted for as Laplace noise of scale ``1 / epsilon``.
+
+    Args:
+        epsilon: The mechanism's pure guarantee.
+
+    Example:
+        >>> event = sb.PermuteAndFlipDpEvent(epsilon=0.5)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        0.5
+    """
 
     epsilon: float
 
 
 @event_type
 class RandomizedResponseDpEvent(DpEvent):
-    """One record's bucket, or with probability ``noise_parameter`` a uniform one."""
+    """One record's bucket, or with probability ``noise_parameter`` a uniform one.
+
+    Args:
+        noise_parameter: The chance of a uniform draw from all buckets.
+        num_buckets: The number of buckets.
+
+    Example:
+        >>> event = sb.RandomizedResponseDpEvent(noise_parameter=0.5, num_buckets=2)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.1
+    """
 
     noise_parameter: float
     num_buckets: int
@@ -86,7 +170,17 @@ class RandomizedResponseDpEvent(DpEvent):
 
 @event_type
 class EpsilonDeltaDpEvent(DpEvent):
-    """Any mechanism that is ``(epsilon, delta)``-DP under the accountant's relation."""
+    """Any mechanism that is ``(epsilon, delta)``-DP under the accountant's relation.
+
+    Args:
+        epsilon: The epsilon of its guarantee.
+        delta: The delta of its guarantee.
+
+    Example:
+        >>> event = sb.EpsilonDeltaDpEvent(epsilon=1.0, delta=1e-8)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.0
+    """
 
     epsilon: float
     delta: float
@@ -94,7 +188,17 @@ class EpsilonDeltaDpEvent(DpEvent):
 
 @event_type
 class ZCDpEvent(DpEvent):
-    """Any mechanism whose Renyi divergence of each order is at most ``xi + rho * order``."""
+    """Any mechanism whose Renyi divergence of each order is at most ``xi + rho * order``.
+
+    Args:
+        rho: The slope of that bound.
+        xi: Its offset.
+
+    Example:
+        >>> event = sb.ZCDpEvent(rho=0.05)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.5
+    """
 
     rho: float
     xi: float = 0.0
@@ -102,7 +206,17 @@ class ZCDpEvent(DpEvent):
 
 @event_type
 class SingleEpochTreeAggregationDpEvent(DpEvent):
-    """Gaussian noise on the nodes of one or more trees, with each record in at most one leaf."""
+    """Gaussian noise on the nodes of one or more trees, with each record in at most one leaf.
+
+    Args:
+        noise_multiplier: As for ``GaussianDpEvent``, on each node.
+        step_counts: The number of leaves of the tree, or of each tree.
+
+    Example:
+        >>> event = sb.SingleEpochTreeAggregationDpEvent(8.0, step_counts=[100, 50])
+        >>> round(sb.Accountant("replace-special").epsilon(event, delta=1e-6), 1)
+        1.4
+    """
 
     noise_multiplier: float
     step_counts: int | Sequence[int]

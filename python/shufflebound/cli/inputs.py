@@ -7,26 +7,16 @@ from typing import Any, TypeVar
 
 import click
 
-from .. import randomizers, rounds
 from ..accountant import Accountant
 from ..certificate import Certificate
-from ..events import DpEvent, SelfComposedDpEvent
 from ..files import documents
 from ..files.schema import located
 from ..pipeline import Pipeline
 from ..settings import RELATIONS
+from .round_flags import ROUND_OPTIONS, round_from
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-_ROUNDS: dict[str, Callable[..., rounds.ShuffleRound]] = {
-    "binary": rounds.homogeneous_round,
-    "one-hot": randomizers.summed_one_hot_round,
-    "k-hot": randomizers.summed_k_hot_round,
-    "k-ary": randomizers.k_ary_round,
-    "rappor": randomizers.rappor_round,
-    "optimised-unary": randomizers.optimised_unary_round,
-    "ldp": randomizers.ldp_round,
-}
 _SETTINGS = ("relation", "accuracy", "tier")
 _TERMS = ("delta", "budget")
 _OVERRIDES = (*_SETTINGS, *_TERMS, "every_user")
@@ -75,23 +65,7 @@ setting_options = _options(
     scope_options,
     click.option("--accuracy", type=float, help="Relative looseness. [default: 0.001]"),
 )
-round_options = _options(
-    click.option(
-        "--round",
-        "kind",
-        type=click.Choice(list(_ROUNDS)),
-        help="one-hot and k-hot are summed; the rest are shuffled. [default: binary]",
-    ),
-    click.option(
-        "--eps0", type=float, help="The local epsilon; per bit for one-hot, k-hot and rappor."
-    ),
-    click.option("--flip-probability", type=float, help="Instead of --eps0."),
-    click.option("--k", type=float, help="The values of k-ary, or the ones of k-hot."),
-    click.option("--sample-rate", type=float, help="The chance that a user takes part."),
-    click.option("--colluding", type=float, help="How many users may collude."),
-    click.option("--dropouts", type=float, help="How many users may drop out."),
-    click.option("--repeats", type=float, help="How often the round runs."),
-)
+round_options = _options(*ROUND_OPTIONS)
 
 
 def read_file(path: Path) -> Pipeline | Certificate:
@@ -134,14 +108,14 @@ def overridden(pipeline: Pipeline, flags: dict[str, Any]) -> Pipeline:
 
 def pipeline_from(file: Path | None, flags: dict[str, Any]) -> Pipeline:
     """The file's pipeline or the flags' round, under the settings that the flags give."""
-    round_flags = {
+    described = {
         name: value for name, value in flags.items() if value is not None and name not in _OVERRIDES
     }
     if file is None:
         if flags.get("delta") is None:
             raise click.UsageError("give a pipeline file, or a round with --n, --eps0 and --delta")
-        pipeline = Pipeline({"round": _round_from(**round_flags)}, flags["delta"])
-    elif round_flags:
+        pipeline = Pipeline({"round": round_from(**described)}, flags["delta"])
+    elif described:
         raise click.UsageError("the flags that describe a round cannot be used with a file")
     else:
         pipeline = as_pipeline(read_file(file))
@@ -154,15 +128,3 @@ def protect(file: Path | None, output: Path | None) -> None:
         return
     if (file and output.samefile(file)) or output.suffix.lower() in _INPUT_SUFFIXES:
         raise click.UsageError(f"the output would overwrite an input, {output}")
-
-
-def _round_from(kind: str = "binary", repeats: Any = None, **fields: Any) -> DpEvent:
-    noise = {"eps0"} if kind in ("optimised-unary", "ldp") else {"eps0", "flip_probability"}
-    if "n" not in fields:
-        raise click.UsageError("--n is missing")
-    if fields.keys() & {"eps0", "flip_probability"} not in [{name} for name in noise]:
-        raise click.UsageError("give --eps0" + (" or --flip-probability" if len(noise) > 1 else ""))
-    if ("k" in fields) != kind.startswith("k-"):
-        raise click.UsageError("--k goes with --round k-ary or k-hot, and they need it")
-    event = _ROUNDS[kind](**fields)
-    return event if repeats is None else SelfComposedDpEvent(event, repeats)

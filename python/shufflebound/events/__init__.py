@@ -25,22 +25,49 @@ __all__ = [
 
 @event_type
 class NoOpDpEvent(DpEvent):
-    """Releases nothing."""
+    """Releases nothing.
+
+    Example:
+        >>> event = sb.NoOpDpEvent()
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        0.0
+    """
 
 
 @event_type
 class NonPrivateDpEvent(DpEvent):
-    """Releases something with no privacy at all."""
+    """Releases something with no privacy at all.
+
+    Example:
+        >>> event = sb.NonPrivateDpEvent()
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        inf
+    """
 
 
 @event_type
 class UnsupportedDpEvent(DpEvent):
-    """Releases something that has no analysis. No accountant supports it."""
+    """Releases something that has no analysis. No accountant supports it.
+
+    Example:
+        >>> sb.Accountant().supports(sb.UnsupportedDpEvent())
+        False
+    """
 
 
 @event_type
 class SelfComposedDpEvent(DpEvent):
-    """``count`` runs of ``event``, each of which may depend on the earlier outputs."""
+    """``count`` runs of ``event``, each of which may depend on the earlier outputs.
+
+    Args:
+        event: What is run.
+        count: How often.
+
+    Example:
+        >>> event = sb.SelfComposedDpEvent(sb.LaplaceDpEvent(4.0), count=3)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.5
+    """
 
     event: DpEvent
     count: int
@@ -48,21 +75,49 @@ class SelfComposedDpEvent(DpEvent):
 
 @event_type
 class ComposedDpEvent(DpEvent):
-    """The ``events`` in order, each of which may depend on the earlier outputs."""
+    """The ``events`` in order, each of which may depend on the earlier outputs.
+
+    Args:
+        events: What is run, all on the same data.
+
+    Example:
+        >>> event = sb.ComposedDpEvent([sb.LaplaceDpEvent(4.0), sb.LaplaceDpEvent(2.0)])
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.5
+    """
 
     events: Sequence[DpEvent]
 
 
 @event_type
 class ParallelComposedDpEvent(DpEvent):
-    """The ``events`` on disjoint parts of the data, so that a record meets at most one."""
+    """The ``events`` on disjoint parts of the data, so that a record meets at most one.
+
+    Args:
+        events: What is run on each part.
+
+    Example:
+        >>> event = sb.ParallelComposedDpEvent([sb.LaplaceDpEvent(4.0), sb.LaplaceDpEvent(2.0)])
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        0.5
+    """
 
     events: Sequence[DpEvent]
 
 
 @event_type
 class PoissonSampledDpEvent(DpEvent):
-    """``event`` on one secret sample, which holds each record independently."""
+    """``event`` on one secret sample, which holds each record independently.
+
+    Args:
+        sampling_probability: Each record's chance of being drawn.
+        event: What is run on the sample.
+
+    Example:
+        >>> event = sb.PoissonSampledDpEvent(0.1, sb.LaplaceDpEvent(0.5))
+        >>> round(sb.Accountant("add-or-remove-one").epsilon(event, delta=1e-6), 1)
+        0.5
+    """
 
     sampling_probability: float
     event: DpEvent
@@ -70,7 +125,18 @@ class PoissonSampledDpEvent(DpEvent):
 
 @event_type
 class SampledWithoutReplacementDpEvent(DpEvent):
-    """``event`` on one secret sample of ``sample_size`` different records."""
+    """``event`` on one secret sample of ``sample_size`` different records.
+
+    Args:
+        source_dataset_size: The number of records that it is drawn from.
+        sample_size: The number of records drawn.
+        event: What is run on the sample.
+
+    Example:
+        >>> event = sb.SampledWithoutReplacementDpEvent(1000, 100, sb.LaplaceDpEvent(1.0))
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        0.5
+    """
 
     source_dataset_size: int
     sample_size: int
@@ -79,7 +145,18 @@ class SampledWithoutReplacementDpEvent(DpEvent):
 
 @event_type
 class SampledWithReplacementDpEvent(DpEvent):
-    """``event`` on ``sample_size`` secret, independent draws, which may repeat a record."""
+    """``event`` on ``sample_size`` secret, independent draws, which may repeat a record.
+
+    Args:
+        source_dataset_size: The number of records that it is drawn from.
+        sample_size: The number of draws.
+        event: What is run on the sample.
+
+    Example:
+        >>> event = sb.SampledWithReplacementDpEvent(1000, 100, sb.GaussianDpEvent(4.0))
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        2.2
+    """
 
     source_dataset_size: int
     sample_size: int
@@ -90,8 +167,16 @@ class SampledWithReplacementDpEvent(DpEvent):
 class RepeatAndSelectDpEvent(DpEvent):
     """The best of a random number of runs of ``event``.
 
-    The number has this ``mean``. Its law is logarithmic for ``shape = 0``, geometric for 1,
-    Poisson for infinity, and otherwise truncated negative binomial.
+    Args:
+        event: What is run.
+        mean: The mean number of runs.
+        shape: The law of that number: logarithmic for 0, geometric for 1, Poisson for infinity,
+            and otherwise truncated negative binomial.
+
+    Example:
+        >>> event = sb.RepeatAndSelectDpEvent(sb.LaplaceDpEvent(4.0), mean=10, shape=1)
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.5
     """
 
     event: DpEvent

@@ -1,37 +1,22 @@
 """Events as tables of keys and values, the form that they have in every file."""
 
+import collections
 import functools
 import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import (
-    central,  # noqa: F401  (registers its events)
-    randomizers,
-    rounds,
-)
 from ..errors import FileFormatError
 from ..events import DpEvent, SelfComposedDpEvent
 from ..events.base import EVENT_TYPES, build_event, map_events
+from ..rounds import RoundOptions, restore_round
+from ..rounds.registry import ROUND_TYPES, stored_fields
 from ..values.names import as_written
 from .populations import read_population
 from .schema import check_keys, located, real, table, typed, unknown
 
-_BUILDERS: dict[str, Callable[..., DpEvent]] = EVENT_TYPES | {
-    builder.__name__: builder
-    for builder in (
-        rounds.homogeneous_round,
-        rounds.heterogeneous_round,
-        randomizers.summed_one_hot_round,
-        randomizers.summed_k_hot_round,
-        randomizers.k_ary_round,
-        randomizers.rappor_round,
-        randomizers.optimised_unary_round,
-        randomizers.channel_round,
-        randomizers.ldp_round,
-    )
-}
+# A view, so that the order in which modules register their types does not matter.
+_BUILDERS = collections.ChainMap(ROUND_TYPES, EVENT_TYPES)
 _NOT_NUMBERS = ("event", "events", "names", "randomizer", "tier_visible", "fresh_noise")
 
 
@@ -46,7 +31,8 @@ def _keys(kind: str) -> tuple[list[str], list[str]]:
     required, optional = ["type"], ["repeats"]
     for name, parameter in inspect.signature(_BUILDERS[kind]).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
-            optional += [*rounds.RoundOptions.__annotations__, "population"]
+            optional += stored_fields() if _BUILDERS[kind] is restore_round else ()
+            optional += [*RoundOptions.__annotations__, "population"]
         else:
             (required if parameter.default is parameter.empty else optional).append(name)
     return required, optional

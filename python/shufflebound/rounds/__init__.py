@@ -1,9 +1,11 @@
-"""Rounds in which every user randomizes their own report."""
+"""Rounds in which every user randomizes their own report. ``randomizers`` builds each kind.
+
+Stored pickles and named tuples name this module, so what they call is defined in it.
+"""
 
 import dataclasses
-import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn, Self, TypedDict, Unpack
+from typing import Any, NoReturn, Self, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,28 +14,14 @@ from .. import _core
 from ..errors import ParameterError
 from ..events import DpEvent
 from ..events.base import EVENT_TYPES
-from ..values.arrays import Floats, floats, number, vector
-from ..values.names import as_written, tier_labels
-from .noise import local_epsilon
+from ..values.arrays import Floats, number, vector
+from ..values.names import as_written
+from .estimation import least_squares_std
+from .fields import population_fields, randomizer_fields
+from .options import DEFAULT_OPTIONS, RoundOptions
+from .registry import stored_fields
 
-
-class RoundOptions(TypedDict, total=False):
-    """The keyword arguments that every kind of round takes."""
-
-    names: Sequence[str] | None
-    """A tier name for each entry. Entries may share one."""
-    tier_visible: bool
-    """Whether a message shows its sender's tier, so that users hide only within it."""
-    colluding: int
-    """How many users may share their reports and their sampling with the adversary."""
-    dropouts: int
-    """How many users may stay away, before any sampling."""
-    fresh_noise: bool
-    """Whether every run draws its own noise. By default it does, unless the noise is given as
-    ``f``, which RAPPOR's clients remember. A round without fresh noise may run only once."""
-
-
-_DEFAULTS = {"tier_visible": False, "colluding": 0, "dropouts": 0, "fresh_noise": True}
+__all__ = ["BinaryRRChannel", "RoundOptions", "ShuffleRound", "restore_round"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +31,7 @@ class BinaryRRChannel:
     eps0: float
 
     def __post_init__(self) -> None:
-        homogeneous_round(1, number("eps0", self.eps0))
+        ShuffleRound._build({"randomizer": "binary"}, 1, number("eps0", self.eps0), 1.0, {})
 
 
 class ShuffleRound(DpEvent):
@@ -60,8 +48,9 @@ class ShuffleRound(DpEvent):
         sample_rate: ArrayLike = 1.0,
         **options: Unpack[RoundOptions],
     ) -> None:
-        eps0s = [channel.eps0 for channel in channels]
-        vars(self).update(vars(heterogeneous_round(eps0s, sample_rate, **options)))
+        eps0s = vector("eps0s", [channel.eps0 for channel in channels])
+        built = self._build({"randomizer": "binary"}, None, eps0s, sample_rate, options)
+        vars(self).update(vars(built))
 
     @classmethod
     def _build(
@@ -73,10 +62,15 @@ class ShuffleRound(DpEvent):
         options: RoundOptions,
         crowds: Sequence[int] | None = None,
     ) -> Self:
+        """``randomizer`` holds the core's name for it, under that key, and its own fields.
+
+        Stored pickles call this method, so its parameters keep their order.
+        """
         for name in options.keys() - RoundOptions.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {name!r}")
-        settings = _DEFAULTS | randomizer | options
-        population = _population(n, eps0, sample_rate, options.get("names")) | {"crowds": crowds}
+        settings = DEFAULT_OPTIONS | randomizer_fields(randomizer) | options
+        population = population_fields(n, eps0, sample_rate, options.get("names"))
+        population["crowds"] = crowds
         settings.pop("names", None)
         return cls._around(_core.Event("ShuffleRound", population | settings), settings)
 
@@ -153,9 +147,7 @@ class ShuffleRound(DpEvent):
             return deviation
         if "matrix" not in self._settings:
             raise ParameterError("an unknown randomizer has no count estimator")
-        return _least_squares_std(
-            self._settings["matrix"], self.n, self.sample_rates[0], true_count
-        )
+        return least_squares_std(self._settings["matrix"], self.n, self.sample_rates[0], true_count)
 
     def _fields(self) -> dict[str, Any]:
         eps0s, rates, counts, names = self._handle.entries()
@@ -191,14 +183,16 @@ class ShuffleRound(DpEvent):
             return f"{low:g}" if low == high else f"{low:g}..{high:g}"
 
         eps0s, rates, counts, _ = self._handle.entries()
+        own = {k: v for k, v in self._settings.items() if k not in ("randomizer", *DEFAULT_OPTIONS)}
+        numbers = {name: value for name, value in own.items() if np.ndim(value) == 0}
+        # A randomizer that is given by its chances has no use for `eps0`.
         shown = {"n": int(counts.sum())} | (
-            {} if "matrix" in self._settings else {"eps0": span(eps0s)}
+            {"eps0": span(eps0s)} if len(numbers) == len(own) else {}
         )
         shown |= {"sample_rate": span(rates)} if rates.min() < 1 else {}
+        shown |= numbers
         shown |= {
-            name: self._settings[name]
-            for name in ("k", *_DEFAULTS)
-            if self._settings.get(name) != _DEFAULTS.get(name)
+            k: self._settings[k] for k, v in DEFAULT_OPTIONS.items() if self._settings[k] != v
         }
         return f"<{self.randomizer} round: {', '.join(f'{k}={v}' for k, v in shown.items())}>"
 
@@ -208,95 +202,29 @@ def restore_round(
     eps0s: ArrayLike,
     counts: ArrayLike | None = None,
     sample_rate: ArrayLike = 1.0,
-    k: int | None = None,
-    matrix: ArrayLike | None = None,
+    *,
     crowds: Sequence[int] | None = None,
-    **options: Unpack[RoundOptions],
+    **fields: Any,
 ) -> ShuffleRound:
     """A round of any kind, from the fields under which it is saved.
 
-    ``crowds`` numbers the entries, so that users hide only among those with their own number.
+    Args:
+        randomizer: The core's name for the kind of report.
+        eps0s: Each entry's local epsilon.
+        counts: Each entry's number of users. By default, one.
+        sample_rate: One rate, or one for each entry.
+        crowds: A number for each entry. Users hide only among those with their own number.
+        **fields: The randomizer's own fields, and any ``RoundOptions``.
+
+    Example:
+        >>> sb.rounds.restore_round("k-ary", [2.0], [1000], k=8)
+        <k-ary round: n=1000, eps0=2, k=8>
     """
-    kind: dict[str, Any] = {"randomizer": randomizer} | ({} if k is None else {"k": k})
-    if isinstance(names := options.get("names"), list):
-        options["names"] = as_written(names)
-    if matrix is not None:
-        kind["matrix"] = floats("matrix", matrix).copy()
+    own = {name: fields.pop(name) for name in stored_fields() if name in fields}
+    if isinstance(names := fields.get("names"), list):
+        fields["names"] = as_written(names)
+    kind, options = {"randomizer": randomizer} | own, cast(RoundOptions, fields)
     return ShuffleRound._build(kind, counts, eps0s, sample_rate, options, crowds)
 
 
 EVENT_TYPES[restore_round.__name__] = restore_round
-
-
-def remembering(f: ArrayLike | None, options: RoundOptions) -> RoundOptions:
-    """RAPPOR's ``f`` is permanent noise, unless the options say that it is not."""
-    return {"fresh_noise": f is None} | options
-
-
-def _population(
-    n: ArrayLike | None, eps0: ArrayLike, sample_rate: ArrayLike, names: Sequence[str] | None
-) -> dict[str, Any]:
-    """Equal users from three numbers, or else tiers. ``n = None`` is one user for each entry."""
-    sizes = None if n is None else floats("n", n)
-    eps0s, rates = floats("eps0", eps0), floats("sample_rate", sample_rate)
-    if sizes is not None and sizes.ndim == 0:
-        if eps0s.ndim or rates.ndim:
-            raise ParameterError("with several eps0 or sample rates, give a count for each")
-        if names is None:
-            return {"n": float(sizes), "eps0": float(eps0s), "sample_rate": float(rates)}
-    if sizes is not None and eps0s.ndim == 0:
-        eps0s = np.full(sizes.shape, eps0s)
-    population: dict[str, Any] = {
-        "eps0s": vector("eps0s", eps0s),
-        "sample_rate": vector("sample_rate", rates),
-        "counts": None if sizes is None else vector("counts", sizes),
-    }
-    if names is not None:
-        population["labels"] = tier_labels(names)
-    return population
-
-
-def _least_squares_std(matrix: Floats, n: int, rate: float, true_count: float) -> float:
-    if rate == 0 or np.linalg.matrix_rank(matrix) < len(matrix):
-        return math.inf
-    variances = matrix @ np.linalg.pinv(matrix) ** 2 / rate - np.eye(len(matrix))
-    own = variances.diagonal()
-    others = np.where(np.eye(len(matrix)), 0, variances).max(axis=0)
-    return math.sqrt(max(0, np.max(true_count * own + (n - true_count) * others)))
-
-
-def homogeneous_round(
-    n: int,
-    eps0: float | None = None,
-    sample_rate: float = 1.0,
-    *,
-    flip_probability: float | None = None,
-    f: float | None = None,
-    **options: Unpack[RoundOptions],
-) -> ShuffleRound:
-    """``n`` users who each send one randomized bit, with probability ``sample_rate``.
-
-    Give the noise as ``eps0``, as the chance of a flip, or as RAPPOR's ``f``, which is twice that.
-    Clients remember the noise of ``f``, so to repeat such a round, say ``fresh_noise=True``.
-    """
-    local = local_epsilon(2, eps0=eps0, flip_probability=flip_probability, f=f)
-    return ShuffleRound._build(
-        {"randomizer": "binary"}, n, local, sample_rate, remembering(f, options)
-    )
-
-
-def heterogeneous_round(
-    eps0s: ArrayLike | None = None,
-    sample_rate: ArrayLike = 1.0,
-    counts: ArrayLike | None = None,
-    *,
-    flip_probability: ArrayLike | None = None,
-    f: ArrayLike | None = None,
-    **options: Unpack[RoundOptions],
-) -> ShuffleRound:
-    """Users who each send one bit with their own noise: an entry each, or tiers of ``counts``."""
-    local = vector("eps0s", local_epsilon(2, eps0=eps0s, flip_probability=flip_probability, f=f))
-    sizes = None if counts is None else vector("counts", counts)
-    return ShuffleRound._build(
-        {"randomizer": "binary"}, sizes, local, sample_rate, remembering(f, options)
-    )

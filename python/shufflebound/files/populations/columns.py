@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import FileFormatError, ParameterError
-from ...rounds import heterogeneous_round
+from ...randomizers import heterogeneous_round
 from ...values.arrays import Floats
 from ...values.headings import HEADINGS
 from ...values.names import PRINTED_GAPS, label
