@@ -2,7 +2,10 @@
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("support")
 
 examples = os.environ.get("SHUFFLEBOUND_EXAMPLES")
 settings.register_profile(

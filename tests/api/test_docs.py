@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 import shufflebound as sb
 from shufflebound.cli import main
+from support.paths import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These build the package or run for minutes. The test run itself starts from the first two.

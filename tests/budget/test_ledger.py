@@ -8,7 +8,6 @@ import os
 import pickle
 import stat
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +16,10 @@ from hypothesis import strategies as st
 
 import shufflebound as sb
 from shufflebound.budget import files
-from test_files import damaged
+from support.damage import damaged
+from support.paths import FORMATS
 
-SAMPLE = Path(__file__).parent / "formats" / "2" / "budget.json"
+SAMPLE = FORMATS / "2" / "budget.json"
 TENTH = sb.EpsilonDeltaDpEvent(0.1, 0.0)
 
 

@@ -11,8 +11,9 @@ import pytest
 import shufflebound as sb
 from shufflebound.budget import files
 from shufflebound.budget.terms import Terms
+from support.paths import FORMATS
 
-SAMPLES = Path(__file__).parent / "formats" / "1"
+SAMPLES = FORMATS / "1"
 SMALL = sb.GaussianDpEvent(500)
 SOUND = [
     "plain",

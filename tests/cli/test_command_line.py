@@ -9,21 +9,13 @@ import sys
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import shufflebound as sb
 from shufflebound import plots
-from shufflebound.cli import main
 from shufflebound.report import charts
+from support.commands import ROUND, run
 
 NAMES = ["<script>alert(1)</script> [bold]&amp;", "=1+1", "a;=2", "@x\x1b[2J"]
-ROUND = ["--n", "1000", "--eps0", "2", "--delta", "1e-6"]
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 @pytest.fixture

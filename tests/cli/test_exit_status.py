@@ -11,7 +11,7 @@ import pytest
 
 import shufflebound as sb
 from shufflebound.cli import inputs
-from test_command_line import ROUND, run
+from support.commands import ROUND, run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and /proc")
 

@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 import shufflebound as sb
-from test_command_line import run
+from support.commands import run
 
 SURVEY = {
     "type": "heterogeneous_round",

@@ -1,13 +1,11 @@
 """A certificate of every format version opens whole."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 import shufflebound as sb
-
-FORMATS = Path(__file__).parent / "formats"
+from support.paths import FORMATS
 
 
 def test_version_2_opens_whole():

@@ -2,12 +2,10 @@
 
 import collections
 import contextlib
-import copy
 import json
 import math
 import re
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,8 +15,9 @@ from hypothesis import strategies as st
 import shufflebound as sb
 from shufflebound.files import documents, footprint
 from shufflebound.files.event_tables import to_table
+from support.damage import damaged
+from support.paths import FORMATS
 
-FORMATS = Path(__file__).parent / "formats"
 HEAD = "version = 1\ndelta = 1e-6\n"
 STEP = '[[steps]]\nname = "bit"\ntype = "homogeneous_round"\nn = 100\neps0 = 1.0\n'
 TIERS = sb.heterogeneous_round([0.5, 2.25], [0.2, 0.5], [12000, 85], names=["strict", "open"])
@@ -188,41 +187,6 @@ def test_a_flattering_certificate_does_not_verify(tmp_path, key, factor):
     document = json.loads(sb.Accountant().certify(event, 1e-6).to_json())
     (tmp_path / "c.json").write_text(json.dumps(document | {key: document[key] * factor}))
     assert not sb.verify(tmp_path / "c.json")
-
-
-JUNK = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats()
-    | st.just(10**400)
-    | st.text(max_size=4)
-    | st.sampled_from(["inf", "k-ary", "channel", "restore_round", "ComposedDpEvent"]),
-    lambda inner: (
-        st.lists(inner, max_size=3)
-        | st.dictionaries(st.sampled_from(["type", "event", "x"]), inner, max_size=2)
-    ),
-    max_leaves=4,
-)
-
-
-def damaged(data, document):
-    """The document with one value replaced, removed or added, at any depth."""
-    node = document = copy.deepcopy(document)
-    while True:
-        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
-        if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 7))):
-            break
-        node = node[key]
-    action = data.draw(st.sampled_from(["replace", "replace", "remove", "add"]))
-    if action == "remove":
-        del node[key]
-    else:
-        extra = st.sampled_from(["k", "matrix", "names", "population", "repeats", "tier", "event"])
-        node[data.draw(extra) if action == "add" and isinstance(node, dict) else key] = data.draw(
-            JUNK
-        )
-    return document
 
 
 @pytest.mark.parametrize(

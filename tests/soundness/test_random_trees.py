@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 
 import shufflebound as sb
-import trees
 from reference.interpreter import randomizers, tree
 from reference.interpreter.refusals import reason_to_refuse
 from reference.interpreter.tree import REPLACE_SPECIAL, Round
 from reference.interpreter.worst_case import leak
-from tree_calls import built, class_name
-from tree_checks import accountant, check_certificate, check_delta, examples, unless_refused
-from trees import Query
+from support import trees
+from support.tree_calls import built, class_name
+from support.tree_checks import accountant, check_certificate, check_delta, examples, unless_refused
+from support.trees import Query
 
 
 def check_bracket(query):

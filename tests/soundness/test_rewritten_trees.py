@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shufflebound as sb
-import trees
 from reference.interpreter import people, rewriting, tree
 from reference.interpreter.tree import Round
-from tree_calls import built
-from tree_checks import (
+from support import trees
+from support.tree_calls import built
+from support.tree_checks import (
     accountant,
     check_certificate,
     check_epsilon,
@@ -25,8 +25,8 @@ from tree_checks import (
     truth,
     unless_refused,
 )
-from tree_stores import STORES, as_they_are
-from trees import Query
+from support.tree_stores import STORES, as_they_are
+from support.trees import Query
 
 # Calibrations aim this far above the epsilon of a small transcript, so that they return one too.
 _HEADROOM = 1.01

@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shufflebound as sb
-import trees
 from reference.interpreter import tree
 from shufflebound.interop import PLDAccountant
-from tree_calls import built, table
-from tree_checks import (
+from support import trees
+from support.tree_calls import built, table
+from support.tree_checks import (
     accountant,
     check_certificate,
     check_delta,
@@ -27,7 +27,7 @@ from tree_checks import (
     truth,
     unless_refused,
 )
-from tree_stores import STORES
+from support.tree_stores import STORES
 
 
 def accepted_steps(query):
