@@ -1,5 +1,8 @@
 """What every event means, as a program: it does what the docs say, on tiny concrete datasets.
 
+Start at ``law.output_law``, which gives what one tree shows of one dataset. The rest finds the
+worst case over all datasets.
+
 ``tree`` has the plain events. ``central`` and ``rounds`` give the output laws of single releases,
 and ``runs`` draws samples and splits parts around them. ``worst_case`` lets an adversary choose
 the datasets, and ``curves`` holds what that leaks. ``refusals`` names the trees that have no

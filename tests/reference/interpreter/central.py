@@ -99,14 +99,15 @@ def _noisy_total(datasets, second, values, add_noise, weights=((1, 1.0),)):
         for held in itertools.product(values, repeat=len(others))
     ]
     terms = [[tuple(sorted(held[r] for r in d if held[r])) for d in datasets] for held in choices]
-    totals = {each: _total(each, weights) for each in set(itertools.chain(*terms))}
+    totals = {each: weighted_total(each, weights) for each in set(itertools.chain(*terms))}
     centres = sorted(set().union(*totals.values()))
     around = add_noise(np.array(centres, dtype=float))
     law = {each: [total.get(c, 0) for c in centres] @ around for each, total in totals.items()}
     return np.array([[law[each] for each in row] for row in terms]).swapaxes(1, 2)
 
 
-def _total(values, weights):
+def weighted_total(values, weights):
+    """The law of the sum, if each value is multiplied by its own draw from ``weights``."""
     law = {}
     for draws in itertools.product(weights, repeat=len(values)):
         total = sum(value * weight for value, (weight, _) in zip(values, draws, strict=True))

@@ -48,6 +48,19 @@ def _in_floats(laws, changes=((0, 1),)):
     return Randomizer(tuple(message for message, _ in laws[0]), chances, tuple(changes))
 
 
+def messages_of(function, eps0, k, matrix, held):
+    """One user's law, as ``(message, chance)``. They hold a bit, a value's index or a vector."""
+    match FAMILIES[function]:
+        case "bit":
+            return histograms.k_ary(eps0, 2)[held]
+        case "k-ary":
+            return histograms.k_ary(eps0, k)[held]
+        case "matrix":
+            return histograms.shuffled(matrix)[held]
+        case family:
+            return _VECTORS[family](eps0, [held])[0]
+
+
 @functools.lru_cache(maxsize=1024)
 def candidates(function, eps0, k, matrix, relation):
     """The randomizers that the round may be running. Only ``ldp_round`` has several."""
