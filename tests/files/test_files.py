@@ -4,6 +4,7 @@ import collections
 import contextlib
 import json
 import math
+import pickle
 import re
 import tomllib
 
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 import shufflebound as sb
 from shufflebound.files import documents, footprint
 from shufflebound.files.event_tables import to_table
-from support.damage import damaged
+from support.damage import JUNK, damaged
 from support.paths import FORMATS
 
 HEAD = "version = 1\ndelta = 1e-6\n"
@@ -52,6 +53,18 @@ def test_version_1_certificates_and_budgets_open():
     budget = sb.Budget.load(FORMATS / "1" / "budget.json")
     assert {spend.name: spend.event for spend in budget.spends} == steps
     assert 0 < budget.remaining < 1
+
+
+def test_pickles_of_the_first_release_open():
+    """Release 0.1.0 pickled these very calls."""
+    assert pickle.loads((FORMATS / "1" / "objects.pickle").read_bytes()) == [
+        sb.SelfComposedDpEvent(sb.PoissonSampledDpEvent(0.1, sb.GaussianDpEvent(2.0)), 3),
+        TIERS,
+        sb.k_ary_round(100, 1.0, 4),
+        sb.channel_round(100, [[0.75, 0.25], [0.25, 0.75]]),
+        sb.BinaryRRChannel(1.0),
+        sb.Pipeline({"sum": sb.LaplaceDpEvent(2.0)}, 1e-6, sb.Accountant(accuracy=0.01)),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import collections
 import functools
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +26,17 @@ def to_table(event: DpEvent) -> dict[str, Any]:
     return {"type": event._origin()[1]} | fields
 
 
-@functools.cache
 def _keys(kind: str) -> tuple[list[str], list[str]]:
     """The required and the optional keys of one type of event."""
+    required, optional = _keys_in_signature(builder := _BUILDERS[kind])
+    return required, [*optional, *stored_fields()] if builder is restore_round else optional
+
+
+@functools.cache
+def _keys_in_signature(builder: Callable[..., DpEvent]) -> tuple[list[str], list[str]]:
     required, optional = ["type"], ["repeats"]
-    for name, parameter in inspect.signature(_BUILDERS[kind]).parameters.items():
+    for name, parameter in inspect.signature(builder).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
-            optional += stored_fields() if _BUILDERS[kind] is restore_round else ()
             optional += [*RoundOptions.__annotations__, "population"]
         else:
             (required if parameter.default is parameter.empty else optional).append(name)
