@@ -1,4 +1,7 @@
-"""Hypothesis settings. Set SHUFFLEBOUND_EXAMPLES to search longer, from a fresh seed."""
+"""How hard the tests search.
+
+``--quick`` is for the inner loop. Set SHUFFLEBOUND_EXAMPLES to search longer, from a fresh seed.
+"""
 
 import os
 
@@ -7,13 +10,26 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
 
-examples = os.environ.get("SHUFFLEBOUND_EXAMPLES")
-settings.register_profile(
-    "shufflebound",
-    max_examples=int(examples or 40),
-    derandomize=not examples,
-    deadline=None,
-    print_blob=True,
-    suppress_health_check=[HealthCheck.too_slow],
-)
-settings.load_profile("shufflebound")
+_EXAMPLES, _QUICK_EXAMPLES = 40, 2
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="leave out slow tests, and draw few random examples"
+    )
+
+
+def pytest_configure(config):
+    examples = os.environ.get("SHUFFLEBOUND_EXAMPLES")
+    usual = _QUICK_EXAMPLES if config.option.quick else _EXAMPLES
+    settings.register_profile(
+        "shufflebound",
+        max_examples=int(examples or usual),
+        derandomize=not examples,
+        deadline=None,
+        print_blob=True,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    settings.load_profile("shufflebound")
+    if config.option.quick and not config.option.markexpr:
+        config.option.markexpr = "not slow"

@@ -17,6 +17,7 @@ def texts(certificate, folder):
     return certificate.summary(), html.unescape((folder / "report.html").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("relation", "event", "words"),
     [

@@ -68,6 +68,7 @@ def test_bad_bounds_are_refused(bounds):
         CENTRAL.calibrate(sb.GaussianDpEvent, 1.0, 1e-6, bounds)
 
 
+@pytest.mark.slow
 def test_the_other_direct_forms_stop_at_the_limit():
     def epsilon(eps0=4.0, rate=1.0, count=30):
         return ACCOUNTANT.epsilon(
@@ -157,6 +158,7 @@ def executor(request):
         yield client.get_executor()
 
 
+@pytest.mark.slow
 def test_an_executor_gives_the_same_results(executor):
     events = [{"bit": sb.homogeneous_round(n, 2.0)} for n in range(100, 130)]
     expected = ACCOUNTANT.epsilon_batch(events, 1e-6)

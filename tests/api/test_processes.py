@@ -36,6 +36,7 @@ def test_many_threads_share_one_accountant():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_pool_works_after_a_parallel_call(method):
@@ -59,6 +60,7 @@ LONG_CALLS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", LONG_CALLS)
 def test_ctrl_c_stops_a_long_call_and_leaves_the_accountant_working(call):
     # Each call would run for minutes. Only one that is cut short can print the second line.
@@ -82,6 +84,7 @@ def test_ctrl_c_stops_a_long_call_and_leaves_the_accountant_working(call):
             process.kill()
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_100_000_certifications():
     growth = run("""
         import resource
@@ -112,6 +115,7 @@ PAST_LIMITS = {
 }
 
 
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_memory_cap():
     messages = run(f"""
         import functools, itertools, resource

@@ -204,6 +204,7 @@ def deepest():
     return event
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["\ud800", "inf", "\0", "Zürich 🙂", '\n]}\n", {"name": "'])
 @pytest.mark.parametrize(
     "event",
@@ -294,6 +295,7 @@ def test_damage_is_named(change, message):
         sb.Budget.from_json(json.dumps(document))
 
 
+@pytest.mark.slow
 def test_a_file_that_was_cut_short_never_opens(path):
     text = SAMPLE.read_text().rstrip()
     for length in range(len(text)):

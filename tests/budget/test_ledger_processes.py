@@ -72,6 +72,7 @@ while not (budget := sb.Budget.load(path)).would_exceed(one):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", [THROUGH_OPEN, THROUGH_SAVE], ids=["open", "save"])
 def test_three_processes_create_a_budget_of_19_and_spend_19_times(path, script):
     with running(script, path, 3) as children:
@@ -80,6 +81,7 @@ def test_three_processes_create_a_budget_of_19_and_spend_19_times(path, script):
     assert granted == recorded(path) == ["equal"] * 19
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_step_of_a_spend_leaves_a_whole_ledger(path):
     script = """
 budget, real, calls = sb.Budget.open(path), os.{call}, []
@@ -107,6 +109,7 @@ budget.spend(one, "killed")
     assert sorted(os.listdir(path.parent)) == ["budget.json", "budget.json.lock"]
 
 
+@pytest.mark.slow
 def test_kills_amid_competing_spends_lose_no_finished_one(path):
     script = """
 budget = sb.Budget.open(path, 1e6, 0)

@@ -160,6 +160,7 @@ def test_the_trade_off_curve_is_the_gaussian_one():
     assert ((exact - 0.002 <= line.y) & (line.y <= exact)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "plot", [plots.privacy_curve, plots.trade_off, plots.over_time, plots.dropouts]
 )

@@ -77,6 +77,7 @@ def test_verdicts_reach_the_caller(arguments, status):
     assert spawn(arguments).returncode == status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments", [*COMMANDS, PASSING, ["--help"], ["--version"], ["check", "--help"]], ids=" ".join
 )
@@ -85,6 +86,7 @@ def test_a_closed_stdout_is_quiet(arguments, closed_pipe):
     assert (result.returncode, result.stderr) == (CLOSED_PIPE, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [(UNREACHABLE, CLOSED_PIPE), (["check"], CLOSED_PIPE), ([*PASSING, "--delta=1"], 2)],
@@ -99,6 +101,7 @@ def test_a_failure_at_the_last_flush(arguments, closed_pipe):
     assert spawn(arguments, unflushed, stdout=closed_pipe).returncode == CLOSED_PIPE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [PASSING, FAILING, COMMANDS[3], ["--help"]], ids=" ".join)
 def test_a_full_disk_behind_stdout(arguments):
     with open("/dev/full", "w") as full:
@@ -134,6 +137,7 @@ def test_too_little_memory_to_start(spare_megabytes):
     assert "could not finish" in result.stderr
 
 
+@pytest.mark.slow
 def test_too_little_memory_for_the_file():
     Path("p.json").write_text('{"steps": [' + "[]," * 3_000_000 + "[]]}")
     result = spawn(PASSING, address_space(60))

@@ -249,6 +249,7 @@ def test_any_text_is_a_population_or_is_refused(tmp_path_factory, text):
         assert sb.heterogeneous_round(**sb.read_population(path)).n >= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "value"), [("epsilon", 1e-3), ("gain", 0), ("assumption", "")])
 def test_a_certificate_with_an_altered_step_does_not_verify(tmp_path, key, value):
     document = json.loads(sb.Accountant().certify([TIERS, sb.GaussianDpEvent(500)], 1e-6).to_json())
@@ -272,6 +273,7 @@ def test_toml_that_would_fill_the_memory_is_refused(tmp_path, text, message):
         pipeline(tmp_path, text)
 
 
+@pytest.mark.slow
 def test_json_is_limited_by_its_items_and_not_its_size(monkeypatch):
     monkeypatch.setattr(footprint, "MOST_BYTES", 40_000_000)
     event = sb.heterogeneous_round([1, 2] * 450_000)

@@ -88,6 +88,7 @@ def test_unknown_names_are_refused_and_nothing_is_imported(module, name):
     assert set(sys.modules) == before
 
 
+@pytest.mark.slow
 @twins
 @pytest.mark.parametrize("relation", Relation)
 def test_the_peers_events_and_relations_are_accepted(ours, theirs, relation):
@@ -183,6 +184,7 @@ def test_calibration_beside_a_shuffled_round():
 SAMPLED = exact.sampled_pair(0.25, exact.approximate_pair(1.0, 1e-9))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("event", "once", "twice"),
     [

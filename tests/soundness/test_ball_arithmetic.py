@@ -636,6 +636,7 @@ def beside_a_tiny_step(draw, delta):
     return Case([step, sb.GaussianDpEvent(noise)], lambda *_: profile, is_witness=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "seed"), [(name, seed) for name, (_, count) in KINDS.items() for seed in range(count)]
 )

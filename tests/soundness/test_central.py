@@ -90,12 +90,14 @@ def test_discrete_gaussian(relation, sigma, shift, delta):
     check(sb.DiscreteGaussianDpEvent(sigma, shift, 1), relation, delta, truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigma", [299.0, 300.0])
 def test_a_wide_discrete_gaussian(sigma):
     truth = exact.of_pair(exact.discrete_gaussian_pair(sigma, 200))
     check(sb.DiscreteGaussianDpEvent(sigma, 200, 1), REPLACE, 1e-9, truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigma", [0.3, 0.4])
 @pytest.mark.parametrize("delta", [0.3, 1e-3, 1e-12])
 def test_a_discrete_gaussian_covers_every_dimension_by_default(sigma, delta):
@@ -220,6 +222,7 @@ def test_gaussian_with_replacement(relation, source, drawn, noise, delta):
     check(event, relation, delta, truth, within=None, lower_within=None)
 
 
+@pytest.mark.slow
 @given(st.sampled_from(RELATIONS), noises, noises, deltas)
 def test_parallel_parts_cost_the_worst_one(relation, a, b, delta):
     event = sb.ParallelComposedDpEvent([sb.GaussianDpEvent(a), sb.LaplaceDpEvent(b)])
@@ -420,6 +423,7 @@ def test_batches_match_single_calls():
 # Faults that users have reported against other accountants.
 
 
+@pytest.mark.slow
 @every_kind
 def test_epsilon_is_finite_at_tiny_delta_and_falls_to_zero(event):
     own = getattr(event, "delta", 0.0)
@@ -469,6 +473,7 @@ def test_extreme_noise_and_many_steps(power, count):
     assert epsilon <= unsampled
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on allocations")
 @pytest.mark.parametrize(
     ("step", "count"),

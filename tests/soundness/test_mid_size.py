@@ -52,6 +52,7 @@ def test_the_float_laws_agree_with_brute_force(draw):
     assert found == pytest.approx(profiles.delta(pairs, 0.2), rel=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tiers", "draw", "gap"),
     [
@@ -75,6 +76,7 @@ def test_tiers(tiers, draw, gap):
     assert_just_above(*bound_and_search(tiers, 1e-5, draw), 1e-5, gap)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "gap"), [(30, 0.08), (100, 0.035)])
 def test_all_different_users(n, gap):
     tiers = [(1, eps0, 1.0) for eps0 in np.linspace(0.5, 2.0, n)]

@@ -56,6 +56,7 @@ def test_the_attacked_person_is_in_the_tier(second):
     assert 0.999 < certificate.epsilon_lower <= (5 if second.names else 1.1)
 
 
+@pytest.mark.slow
 def test_a_tier_that_starts_at_different_positions_is_attacked_in_every_round():
     days = [different([0.5, 3], counts=[n, 5000], names=["a", "b"]) for n in (200, 300, 250)]
     certificate = ACCOUNTANT.for_tier("b").certify(days, 1e-6)

@@ -45,6 +45,7 @@ def test_theorem_2(signal, probs, kept):
     assert actual <= bound + SEARCH_ERROR
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("signal", "n", "total"),
     [

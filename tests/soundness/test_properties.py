@@ -82,6 +82,7 @@ def test_attribution_equals_direct_recomputation(transcript, delta):
     assert gains[certificate.dominant_step] == max(gains)
 
 
+@pytest.mark.slow
 def test_one_thread_equals_many():
     script = """
 import numpy as np, shufflebound as sb
@@ -103,6 +104,7 @@ print(sb.Accountant().epsilon_batch(transcript, 1e-6).tolist())
     assert one == many
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delta", [1e-6, 1e-30])
 @pytest.mark.parametrize("eps0", [1e-5, 1e-3, 1.0])
 def test_a_billion_repeats_of_one_user(eps0, delta):
@@ -121,6 +123,7 @@ def test_a_billion_repeats_of_one_user(eps0, delta):
     assert exact <= certificate.epsilon <= exact * SLACK
 
 
+@pytest.mark.slow
 def test_a_billion_repeats_of_a_billion_users():
     event = sb.SelfComposedDpEvent(sb.homogeneous_round(10**9, 1.0), 10**9)
     certificate = ACCOUNTANT.certify(event, 1e-10)
@@ -141,6 +144,7 @@ def assert_no_cliff(events, delta=1e-6):
     assert (values[1:] / values[:-1]).max() <= 1 + ACCURACY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delta", [1e-2, 1e-4])
 def test_no_cliff_where_enumeration_ends(delta):
     users = np.linspace(1.5, 0.3, 27)

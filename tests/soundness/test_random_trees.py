@@ -33,6 +33,7 @@ def test_a_random_transcript_is_bracketed(query):
         check_bracket(query)
 
 
+@pytest.mark.slow
 @examples(times=3)
 @given(trees.crowded_queries())
 def test_larger_rounds_are_bracketed(query):

@@ -134,6 +134,7 @@ def test_summed_two_hot_brackets_brute_force(crowd, relation, delta):
     assert_brackets(event, pairs, delta, crowd.accountant(relation))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("relation", [ONE, SPECIAL])
 @pytest.mark.parametrize("crowd", [Crowd((0.3, 1.5, 1.5), 0.4), Crowd((0.3, 1.5, 1.5), draw=2)])
 def test_an_untouched_bucket_hints_at_which_tier_was_sampled(crowd, relation):

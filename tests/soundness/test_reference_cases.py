@@ -96,6 +96,7 @@ SCALE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("transcript", "delta", "floor", "within"), CORE + SCALE)
 def test_epsilon_is_just_above_the_floor(transcript, delta, floor, within):
     certificate = Accountant().certify(transcript, delta)

@@ -53,6 +53,7 @@ def test_rounds_with_other_noise_may_follow():
     assert ACCOUNTANT.supports([BUILDERS["equal"](), BUILDERS["rappor"](), *others])
 
 
+@pytest.mark.slow
 @each_round
 def test_planning_does_not_repeat_it(build):
     budget = sb.Budget(10, 1e-6)

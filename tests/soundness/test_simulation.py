@@ -175,6 +175,7 @@ def test_sampled_one_hot_vectors(rng):
     check(certificate, round_losses(rng, targets, [Bits(2.0, 0.5, (0, 0))] * 14))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("relation", "other"), [("add-or-remove-one", 0.0), ("replace-one", -1.0)])
 @pytest.mark.parametrize(("rate", "noise", "steps"), [(0.4, 0.7, 1), (0.1, 1.0, 30)])
 def test_sampled_gaussian(rng, relation, other, rate, noise, steps):

@@ -49,6 +49,7 @@ def test_a_visible_tier_hides_only_in_itself(build, n, eps0):
     assert epsilon(build(n, eps0, tier_visible=True)) == pytest.approx(alone, rel=2e-3)
 
 
+@pytest.mark.slow
 @each_kind
 def test_new_values_do_not_merge_tiers(build, tmp_path):
     tiers = build([300, 9000], [1, 3], tier_visible=True)
