@@ -4,6 +4,7 @@
 """
 
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -33,3 +34,10 @@ def pytest_configure(config):
     settings.load_profile("shufflebound")
     if config.option.quick and not config.option.markexpr:
         config.option.markexpr = "not slow"
+
+
+@pytest.fixture
+def scratch_checkout(tmp_path, monkeypatch, pytestconfig):
+    """Works in a folder of its own, with a copy of the examples."""
+    shutil.copytree(pytestconfig.rootpath / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)

@@ -1,4 +1,12 @@
-"""Certified privacy accounting for reports that are randomized, sampled, and shuffled or summed."""
+"""Certified privacy accounting for reports that are randomized, sampled, and shuffled or summed.
+
+The examples in all docstrings start from ``import shufflebound as sb``.
+
+Example:
+    >>> day = sb.homogeneous_round(100_000, eps0=4.0)
+    >>> round(sb.Accountant().epsilon(sb.SelfComposedDpEvent(day, 365), delta=1e-6), 1)
+    2.0
+"""
 
 from ._core import VERSION as __version__
 from .accountant import Accountant, verify

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,9 @@ from .values.arrays import Floats, floats, number, vector
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+ItemError: TypeAlias = ShuffleboundError | TypeError
+"""What takes the place of a bad item in a batch."""
+
 _Parameter = TypeVar("_Parameter", int, float)
 _Errors = Literal["raise", "return"]
 _MOST_CELLS = 10**7
@@ -35,20 +38,66 @@ _MOST_CELLS = 10**7
 class Accountant(Settings):
     """Bounds what a transcript leaks. It holds settings only, so threads can share one.
 
-    ``Accountant(relation="replace-one", *, accuracy=1e-3, grid_size=None, envelope="profile",
-    tier=None)``: see ``Settings``.
+    Args:
+        relation: Which datasets are neighbours: ``"replace-one"``, ``"add-or-remove-one"``,
+            ``"replace-special"``, or a member of ``dp_accounting``'s enum.
+        accuracy: About how much grids and blocks may add to epsilon, as a share; 1e-5 to 0.1.
+        grid_size: A fixed step for the loss grid. By default it follows from ``accuracy``.
+        envelope: How a round's datasets are bounded together. ``"survival"`` is looser.
+        tier: Account for the users of this named tier only. By default, for everyone.
+
+    Example:
+        >>> accountant = sb.Accountant("add-or-remove-one")
+        >>> round(accountant.epsilon(sb.GaussianDpEvent(4.0), delta=1e-6), 1)
+        1.1
     """
 
     def for_tier(self, tier: str | None) -> Self:
-        """The same accountant, for the users of one named tier."""
+        """The same accountant, for the users of one named tier.
+
+        Args:
+            tier: One of the rounds' ``names``, or ``None`` for everyone.
+
+        Returns:
+            A new accountant. This one is unchanged.
+
+        Example:
+            >>> day = sb.heterogeneous_round([0.5, 4.0], counts=[900, 100], names=["shy", "open"])
+            >>> everyone = sb.Accountant()
+            >>> everyone.for_tier("shy").epsilon(day, 1e-6) < everyone.epsilon(day, 1e-6)
+            True
+        """
         return dataclasses.replace(self, tier=tier)
 
     def check(self, transcript: Transcript) -> None:
-        """Raises ``UnsupportedEventError``, with the path and the reason, if there is no bound."""
+        """Refuses a transcript that has no bound. Nothing is computed.
+
+        Args:
+            transcript: An event, a sequence of them, or a mapping from step names to events.
+
+        Raises:
+            UnsupportedEventError: With the path to the event, and the reason.
+
+        Example:
+            >>> sb.Accountant().check(sb.UnsupportedDpEvent())
+            Traceback (most recent call last):
+            shufflebound.errors.UnsupportedEventError: step 0...
+        """
         self._engine().check(handles(transcript))
 
     def supports(self, event: Transcript) -> bool:
-        """Whether there is a bound under this relation. Nothing is computed."""
+        """Whether there is a bound under this relation. Nothing is computed.
+
+        Args:
+            event: An event, or a whole transcript.
+
+        Returns:
+            ``False`` exactly if ``check`` would refuse it as unsupported.
+
+        Example:
+            >>> sb.Accountant("add-or-remove-one").supports(sb.homogeneous_round(1000, eps0=1.0))
+            False
+        """
         try:
             self.check(event)
         except UnsupportedEventError:
@@ -56,7 +105,21 @@ class Accountant(Settings):
         return True
 
     def certify(self, transcript: Transcript, delta: float) -> Certificate:
-        """Epsilon at ``delta``, with a lower bound and each step's share."""
+        """Epsilon at ``delta``, with a lower bound and each step's share.
+
+        Args:
+            transcript: An event, a sequence of them, or a mapping from step names to events.
+            delta: From 0, which gives the pure-DP value, to 1.
+
+        Returns:
+            The bracket on epsilon, with its evidence and its inputs.
+
+        Example:
+            >>> steps = {"bit": sb.homogeneous_round(10_000, 2.0), "sum": sb.GaussianDpEvent(8.0)}
+            >>> certificate = sb.Accountant().certify(steps, delta=1e-6)
+            >>> round(certificate.epsilon, 1), certificate.step_name(certificate.dominant_step)
+            (1.1, 'sum')
+        """
         names, steps = steps_of(transcript)
         fields = self._engine().certify(handles(steps), number("delta", delta))
         return self._certificate(fields, names, steps)
@@ -66,7 +129,20 @@ class Accountant(Settings):
     @overload
     def epsilon(self, transcript: Transcript, delta: ArrayLike) -> Floats: ...
     def epsilon(self, transcript: Transcript, delta: ArrayLike) -> float | Floats:
-        """An upper bound on epsilon at ``delta``, which may be an array."""
+        """An upper bound on epsilon, without the cost of a certificate.
+
+        Args:
+            transcript: An event, a sequence of them, or a mapping from step names to events.
+            delta: A number, or an array of them.
+
+        Returns:
+            A float for a number, and else an array of the same shape.
+
+        Example:
+            >>> day = sb.homogeneous_round(10_000, eps0=2.0)
+            >>> sb.Accountant().epsilon(day, [1e-3, 1e-9]).round(2).tolist()
+            [0.03, 0.12]
+        """
         deltas = floats("delta", delta)
         return _shaped(self._engine().epsilons(handles(transcript), deltas.ravel()), deltas)
 
@@ -75,10 +151,42 @@ class Accountant(Settings):
     @overload
     def delta(self, transcript: Transcript, epsilon: ArrayLike) -> Floats: ...
     def delta(self, transcript: Transcript, epsilon: ArrayLike) -> float | Floats:
-        """An upper bound on delta at ``epsilon``, which may be an array."""
+        """An upper bound on delta.
+
+        Args:
+            transcript: An event, a sequence of them, or a mapping from step names to events.
+            epsilon: A number, or an array of them.
+
+        Returns:
+            A float for a number, and else an array of the same shape.
+
+        Example:
+            >>> round(sb.Accountant().delta(sb.GaussianDpEvent(2.0), epsilon=1.0), 2)
+            0.13
+        """
         epsilons = floats("epsilon", epsilon)
         return _shaped(self._engine().deltas(handles(transcript), epsilons.ravel()), epsilons)
 
+    @overload
+    def certify_batch(
+        self,
+        transcripts: Iterable[Transcript],
+        delta: ArrayLike,
+        *,
+        errors: Literal["raise"] = "raise",
+        executor: "Executor | None" = None,
+        progress: Progress = None,
+    ) -> list[Certificate]: ...
+    @overload
+    def certify_batch(
+        self,
+        transcripts: Iterable[Transcript],
+        delta: ArrayLike,
+        *,
+        errors: Literal["return"],
+        executor: "Executor | None" = None,
+        progress: Progress = None,
+    ) -> list[Certificate | ItemError]: ...
     def certify_batch(
         self,
         transcripts: Iterable[Transcript],
@@ -87,17 +195,52 @@ class Accountant(Settings):
         errors: _Errors = "raise",
         executor: "Executor | None" = None,
         progress: Progress = None,
-    ) -> list[Any]:
-        """A certificate for each transcript, in parallel. ``delta`` is one value, or one each.
+    ) -> list[Certificate] | list[Certificate | ItemError]:
+        """Certifies many transcripts in parallel.
 
-        With ``errors="return"``, a bad item's exception takes its place in the result.
+        Args:
+            transcripts: The items.
+            delta: One value, or one for each item.
+            errors: With ``"return"``, a bad item's exception takes its place in the result.
+            executor: A ``concurrent.futures`` executor to share the work out. By default, threads.
+            progress: ``True`` for a bar, ``False`` for none, or a function of ``(done, total)``.
+                By default, a bar on a terminal only.
+
+        Returns:
+            A certificate for each item, in order.
+
+        Example:
+            >>> items = [sb.GaussianDpEvent(4.0), sb.UnsupportedDpEvent()]
+            >>> results = sb.Accountant().certify_batch(items, 1e-6, errors="return")
+            >>> [type(result).__name__ for result in results]
+            ['Certificate', 'UnsupportedEventError']
         """
         items, results = self._batch(transcripts, delta, True, errors, executor, progress)
         return [
-            result if isinstance(result, Exception) else self._certificate(result, *item)
+            result if isinstance(result, ItemError) else self._certificate(result, *item)
             for result, item in zip(results, items, strict=True)
         ]
 
+    @overload
+    def epsilon_batch(
+        self,
+        transcripts: Iterable[Transcript],
+        delta: ArrayLike,
+        *,
+        errors: Literal["raise"] = "raise",
+        executor: "Executor | None" = None,
+        progress: Progress = None,
+    ) -> Floats: ...
+    @overload
+    def epsilon_batch(
+        self,
+        transcripts: Iterable[Transcript],
+        delta: ArrayLike,
+        *,
+        errors: Literal["return"],
+        executor: "Executor | None" = None,
+        progress: Progress = None,
+    ) -> list[float | ItemError]: ...
     def epsilon_batch(
         self,
         transcripts: Iterable[Transcript],
@@ -106,10 +249,24 @@ class Accountant(Settings):
         errors: _Errors = "raise",
         executor: "Executor | None" = None,
         progress: Progress = None,
-    ) -> Any:
-        """An array with an epsilon for each transcript. See ``certify_batch``.
+    ) -> Floats | list[float | ItemError]:
+        """Bounds epsilon for many transcripts in parallel.
 
-        With ``errors="return"``, this is a list of floats and exceptions.
+        Args:
+            transcripts: The items.
+            delta: One value, or one for each item.
+            errors: With ``"return"``, a bad item's exception takes its place in the result.
+            executor: A ``concurrent.futures`` executor to share the work out. By default, threads.
+            progress: ``True`` for a bar, ``False`` for none, or a function of ``(done, total)``.
+                By default, a bar on a terminal only.
+
+        Returns:
+            An array with an epsilon for each item, or a list with ``errors="return"``.
+
+        Example:
+            >>> items = [sb.homogeneous_round(n, eps0=2.0) for n in (1000, 10_000)]
+            >>> sb.Accountant().epsilon_batch(items, 1e-6).round(1).tolist()
+            [0.3, 0.1]
         """
         results = self._batch(transcripts, delta, False, errors, executor, progress)[1]
         return results if errors == "return" else np.array(results, dtype=float)
@@ -174,7 +331,28 @@ class Accountant(Settings):
         executor: "Executor | None" = None,
         progress: Progress = None,
     ) -> Floats:
-        """Epsilon over a grid. The arrays broadcast, and replace the template's own values."""
+        """Epsilon over a grid. The arrays broadcast, and replace the template's own values.
+
+        Args:
+            template: The round that supplies every value that is not given.
+            delta: The deltas.
+            n: The numbers of users.
+            eps0: The local epsilons.
+            sample_rate: The chances that a user takes part.
+            k: The values of ``k``, for a round that has one.
+            repeats: How often the round runs.
+            executor: A ``concurrent.futures`` executor to share the work out. By default, threads.
+            progress: ``True`` for a bar, ``False`` for none, or a function of ``(done, total)``.
+                By default, a bar on a terminal only.
+
+        Returns:
+            An upper bound for each cell, in the broadcast shape.
+
+        Example:
+            >>> day = sb.homogeneous_round(10_000, eps0=2.0)
+            >>> sb.Accountant().sweep(day, 1e-6, n=[[1000], [10_000]], eps0=[1, 2, 3]).shape
+            (2, 3)
+        """
         if not isinstance(template, ShuffleRound):
             raise TypeError(f"template must be a round, got {template!r}")
         named = {"n": n, "eps0": eps0, "sample_rate": sample_rate, "k": k, "repeats": repeats}
@@ -196,7 +374,7 @@ class Accountant(Settings):
 
     def _run_sweep(
         self, template: ShuffleRound, places: list[int | None], cells: Floats, report: Report | None
-    ) -> Any:
+    ) -> Floats:
         columns = [None if place is None else cells[:, place] for place in places]
         return self._engine().sweep(template._handle, columns, cells[:, -1], report)
 
@@ -207,30 +385,91 @@ class Accountant(Settings):
         delta: float,
         bounds: tuple[_Parameter, _Parameter],
     ) -> _Parameter:
-        """The parameter nearest the limit for which ``make(parameter)`` meets the target.
+        """Finds the parameter at which a transcript just meets a target.
 
-        Epsilon may rise or fall with it. Two integer bounds mean an integer search. The value
-        returned was itself certified. Raises ``UnreachableTargetError`` if neither bound will do.
+        Args:
+            make: Builds the transcript. Its epsilon may rise or fall with the parameter.
+            epsilon: The target.
+            delta: The delta at which it must be met.
+            bounds: The least and the largest parameter. Two integers mean an integer search.
+
+        Returns:
+            The parameter nearest the limit. It was itself certified.
+
+        Raises:
+            UnreachableTargetError: If neither bound meets the target.
+
+        Example:
+            >>> round(sb.Accountant().calibrate(sb.GaussianDpEvent, 1.0, 1e-5, (0.1, 100.0)))
+            7
         """
         found: _Parameter = search(lambda value: self.epsilon(make(value), delta), epsilon, bounds)
         return found
 
     def fewest_users(self, transcript: Transcript, epsilon: float, delta: float) -> int:
-        """The least ``n`` that meets the target, if every round in the transcript has that many."""
+        """Finds how many users every round needs.
+
+        Args:
+            transcript: It must hold a round.
+            epsilon: The target.
+            delta: The delta at which it must be met.
+
+        Returns:
+            The least ``n`` that meets the target, if every round has that many.
+
+        Raises:
+            UnreachableTargetError: If no value meets the target.
+
+        Example:
+            >>> day = sb.homogeneous_round(10_000, eps0=2.0)
+            >>> round(sb.Accountant().fewest_users(day, epsilon=0.5, delta=1e-6), -2)
+            500
+        """
         steps, rounds = _with_rounds(transcript)
         least = max(round._handle.fewest_users() for round in rounds)
         at = self._varying(steps, "n", delta)
         return int(search(at, epsilon, (least, _core.MAX_USERS), (4096, -1)))
 
     def largest_eps0(self, transcript: Transcript, epsilon: float, delta: float) -> float:
-        """The largest ``eps0`` that meets the target, if every user in every round has it."""
+        """Finds how little noise the users may add.
+
+        Args:
+            transcript: It must hold a round.
+            epsilon: The target.
+            delta: The delta at which it must be met.
+
+        Returns:
+            The largest ``eps0`` that meets the target, if every user in every round has it.
+
+        Raises:
+            UnreachableTargetError: If no value meets the target.
+
+        Example:
+            >>> day = sb.homogeneous_round(10_000, eps0=2.0)
+            >>> round(sb.Accountant().largest_eps0(day, epsilon=0.5, delta=1e-6), 1)
+            4.7
+        """
         at = self._varying(_with_rounds(transcript)[0], "eps0", delta)
         return float(search(at, epsilon, (1e-9, 1e6), (4.0, 1)))
 
     def largest_sample_rate(self, transcript: Transcript, epsilon: float, delta: float) -> float:
-        """The largest rate that meets the target, if every round has it.
+        """Finds how often users may take part.
 
-        In a transcript without rounds, it is the rate of every ``PoissonSampledDpEvent``.
+        Args:
+            transcript: If it has no rounds, the rate is that of every ``PoissonSampledDpEvent``.
+            epsilon: The target.
+            delta: The delta at which it must be met.
+
+        Returns:
+            The largest rate that meets the target, if every round has it.
+
+        Raises:
+            UnreachableTargetError: If no value meets the target.
+
+        Example:
+            >>> step = sb.PoissonSampledDpEvent(0.5, sb.LaplaceDpEvent(0.5))
+            >>> round(sb.Accountant("add-or-remove-one").largest_sample_rate(step, 0.5, 0), 2)
+            0.1
         """
         steps = steps_of(transcript)[1]
 
@@ -246,7 +485,24 @@ class Accountant(Settings):
         return float(search(at, epsilon, (1e-12, 1.0), (1.0, 1)))
 
     def most_releases(self, transcript: Transcript, epsilon: float, delta: float) -> int:
-        """How often the whole transcript may be repeated within the target, up to 1e9 times."""
+        """Finds how often the whole transcript may be repeated.
+
+        Args:
+            transcript: An event, a sequence of them, or a mapping from step names to events.
+            epsilon: The target.
+            delta: The delta at which it must be met.
+
+        Returns:
+            The most runs that meet the target, up to 1e9.
+
+        Raises:
+            UnreachableTargetError: If even one run is too many.
+
+        Example:
+            >>> day = sb.homogeneous_round(10_000, eps0=2.0)
+            >>> sb.Accountant().most_releases(day, epsilon=0.3, delta=1e-6)
+            10
+        """
         once = ComposedDpEvent(steps_of(transcript)[1])
 
         def at(count: int) -> float:
@@ -268,6 +524,17 @@ def verify(certificate: Certificate | StrPath) -> bool:
 
     Its epsilon must be at least a freshly certified one. Its other figures must agree with fresh
     ones, and so must its assumptions if this release wrote it.
+
+    Args:
+        certificate: A certificate, or the path of a saved one.
+
+    Returns:
+        ``False`` if any of that fails. A file that cannot be read raises an error instead.
+
+    Example:
+        >>> sb.Accountant().certify(sb.GaussianDpEvent(4.0), 1e-6).save("certificate.json")
+        >>> sb.verify("certificate.json")
+        True
     """
     claim = certificate if isinstance(certificate, Certificate) else Certificate.load(certificate)
     accountant = Accountant(**vars(claim.settings))

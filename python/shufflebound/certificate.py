@@ -28,6 +28,11 @@ class Certificate:
     """An ``(epsilon, delta)`` guarantee, with the evidence for how tight it is.
 
     The tuples have one entry for each step of the transcript.
+
+    Example:
+        >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+        >>> 2.2 < certificate.epsilon_lower <= certificate.epsilon < 2.3
+        True
     """
 
     epsilon: float
@@ -57,16 +62,49 @@ class Certificate:
 
     @property
     def relation(self) -> str:
+        """Which datasets are neighbours."""
         return self.settings.relation
 
     def step_name(self, index: int) -> str:
+        """What tables call a step.
+
+        Args:
+            index: The step's position in the transcript.
+
+        Returns:
+            Its name, or its index as text if the steps have no names.
+
+        Example:
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> certificate.step_name(0)
+            'sum'
+        """
         return self.step_names[index] if self.step_names else str(index)
 
     def step_label(self, index: int) -> str:
+        """What sentences call a step.
+
+        Args:
+            index: The step's position in the transcript.
+
+        Returns:
+            Its index, and its name if it has one.
+
+        Example:
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> certificate.step_label(0)
+            'step 0 (sum)'
+        """
         return f"step {index}" + (f" ({self.step_names[index]})" if self.step_names else "")
 
     def headline(self) -> list[str]:
-        """The guarantee in a few sentences. Upper bounds are rounded up, and lower bounds down."""
+        """The guarantee in a few sentences. Upper bounds are rounded up, and lower bounds down.
+
+        Example:
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> certificate.headline()[0]
+            'epsilon <= 2.2... at delta = 1e-06, for every record'
+        """
         subject = wording.subject(self.settings, self.steps)
         lines = [
             f"epsilon <= {upper(self.epsilon)} at delta = {self.delta!r}, for {subject}",
@@ -78,7 +116,13 @@ class Certificate:
         return lines
 
     def findings(self) -> list[str]:
-        """What the attack shows, and whether anyone can be exposed outright."""
+        """What the attack shows, and whether anyone can be exposed outright.
+
+        Example:
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> certificate.findings()
+            ['a real pair of datasets leaks 2.2...']
+        """
         if not self.exposure_chance:
             return [self._attack()]
         chance = upper(self.exposure_chance)
@@ -106,12 +150,31 @@ class Certificate:
         return text
 
     def leading_steps(self, most: int = _MOST_STEPS_SHOWN) -> list[int]:
-        """The indices of the steps with the largest gains, in the transcript's order."""
+        """Picks the steps with the largest gains.
+
+        Args:
+            most: How many to pick, at most.
+
+        Returns:
+            Their indices, in the transcript's order.
+
+        Example:
+            >>> steps = [sb.GaussianDpEvent(noise) for noise in (4.0, 50.0, 2.0)]
+            >>> sb.Accountant().certify(steps, 1e-6).leading_steps(2)
+            [0, 2]
+        """
         ranked = sorted(range(len(self.steps)), key=lambda step: -self.leave_one_out_gain[step])
         return sorted(ranked[:most])
 
     def summary(self) -> str:
-        """The headline, and each leading step's share, method, assumptions and witness."""
+        """The headline, and each leading step's share, method, assumptions and witness.
+
+        Example:
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> print(certificate.summary())
+            epsilon <= 2.2...
+            step 0 (sum): alone 2.2...
+        """
         lines, shown = self.headline(), self.leading_steps()
         for step in shown:
             lines.append(f"{self.step_label(step)}: {self._share(step)}, by {self.methods[step]}")
@@ -122,7 +185,19 @@ class Certificate:
         return "\n".join(lines)
 
     def step_table(self, most: int = _MOST_STEPS_SHOWN) -> list[list[str]]:
-        """A row of headings, then the leading steps as text."""
+        """Each leading step's share, as text.
+
+        Args:
+            most: How many steps to show, at most.
+
+        Returns:
+            A row of headings, then a row for each step.
+
+        Example:
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> certificate.step_table()[0]
+            ['step', 'alone', 'gain', 'share of gains', 'method']
+        """
         rows = [["step", "alone", "gain", "share of gains", "method"]]
         total = sum(self.leave_one_out_gain)
         for step in self.leading_steps(most):
@@ -155,7 +230,14 @@ class Certificate:
         )
 
     def to_json(self) -> str:
-        """The results with their inputs, from which ``verify`` can check them again."""
+        """The results with their inputs, from which ``verify`` can check them again.
+
+        Example:
+            >>> import json
+            >>> certificate = sb.Accountant().certify({"sum": sb.GaussianDpEvent(4.0)}, 1e-6)
+            >>> json.loads(certificate.to_json())["steps"][0]["event"]
+            {'type': 'GaussianDpEvent', 'noise_multiplier': 4.0}
+        """
         columns = {
             key: getattr(self, field) for key, field in (_STEP_NUMBERS | _STEP_TEXTS).items()
         }
@@ -170,6 +252,14 @@ class Certificate:
         return documents.to_json(document | {"settings": self.settings.to_table(), "steps": steps})
 
     def save(self, path: StrPath) -> None:
+        """Writes ``to_json`` to a file, in one durable step.
+
+        Args:
+            path: The file, which is replaced if it exists.
+
+        Example:
+            >>> sb.Accountant().certify(sb.GaussianDpEvent(4.0), 1e-6).save("certificate.json")
+        """
         text = self.to_json()
         with located(path):
             documents.check_loadable(text)
@@ -177,7 +267,22 @@ class Certificate:
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Reads a saved certificate. Its figures are claims until ``verify`` has checked them."""
+        """Reads a saved certificate. Its figures are claims until ``verify`` has checked them.
+
+        Args:
+            path: A file that this or an earlier release saved.
+
+        Returns:
+            The certificate as the file states it.
+
+        Raises:
+            FileFormatError: With the place of the fault.
+
+        Example:
+            >>> sb.Accountant().certify(sb.GaussianDpEvent(4.0), 1e-6).save("certificate.json")
+            >>> sb.Certificate.load("certificate.json").steps
+            (GaussianDpEvent(noise_multiplier=4.0),)
+        """
         with located(path):
             return cls._from_document(documents.read(Path(path)))
 

@@ -18,19 +18,54 @@ from .settings import SETTING_NAMES
 
 @dataclasses.dataclass(frozen=True)
 class Pipeline:
+    """Named steps, with the terms under which they are to be certified.
+
+    Args:
+        steps: The events, by name.
+        delta: The delta at which they are certified.
+        accountant: The relation and the other settings.
+        budget: The largest epsilon that is acceptable.
+        title: The heading of the report.
+
+    Example:
+        >>> pipeline = sb.Pipeline({"sum": sb.GaussianDpEvent(4.0)}, delta=1e-6, budget=3.0)
+        >>> list(pipeline.steps)
+        ['sum']
+    """
+
     steps: Mapping[str, DpEvent]
     delta: float
     accountant: Accountant = dataclasses.field(default_factory=Accountant)
     budget: float | None = None
-    """The largest epsilon that is acceptable."""
     title: str | None = None
 
     def certify(self) -> Certificate:
+        """The certificate of the steps. It is not compared with the budget.
+
+        Example:
+            >>> pipeline = sb.Pipeline({"sum": sb.GaussianDpEvent(4.0)}, delta=1e-6, budget=3.0)
+            >>> pipeline.certify().epsilon <= pipeline.budget
+            True
+        """
         return self.accountant.certify(self.steps, self.delta)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Reads TOML, if the name ends in ``.toml``, or else JSON."""
+        """Reads a pipeline file.
+
+        Args:
+            path: TOML, if the name ends in ``.toml``, or else JSON.
+
+        Returns:
+            The pipeline, with every population that it names read in.
+
+        Raises:
+            FileFormatError: With the place of the fault.
+
+        Example:
+            >>> sb.Pipeline.load("examples/tiers.toml").delta
+            1e-06
+        """
         with located(path):
             return cls._from_document(documents.read(Path(path)), Path(path).parent)
 

@@ -7,22 +7,76 @@ from .report import charts
 
 
 def privacy_curve(certificate: Certificate) -> Figure:
-    """Delta at each epsilon."""
+    """Delta at each epsilon.
+
+    Args:
+        certificate: Its steps and settings are plotted.
+
+    Returns:
+        A figure with one pair of axes, which pyplot does not track.
+
+    Example:
+        >>> from shufflebound import plots
+        >>> certificate = sb.Accountant().certify(sb.homogeneous_round(1000, eps0=1.0), 1e-6)
+        >>> plots.privacy_curve(certificate).axes[0].get_title()
+        'Privacy curve'
+    """
     return _figure(charts.privacy_curve(certificate))
 
 
 def trade_off(certificate: Certificate) -> Figure:
-    """The least rate of misses that any attack has, at each rate of false alarms."""
+    """The least rate of misses that any attack has, at each rate of false alarms.
+
+    Args:
+        certificate: Its steps and settings are plotted.
+
+    Returns:
+        A figure with one pair of axes, which pyplot does not track.
+
+    Example:
+        >>> from shufflebound import plots
+        >>> certificate = sb.Accountant().certify(sb.homogeneous_round(1000, eps0=1.0), 1e-6)
+        >>> plots.trade_off(certificate).axes[0].get_title()
+        'Trade-off curve of the best attack'
+    """
     return _figure(charts.trade_off(certificate))
 
 
 def over_time(certificate: Certificate, budget: float | None = None) -> Figure:
-    """Epsilon as releases accumulate."""
+    """Epsilon as releases accumulate.
+
+    Args:
+        certificate: Its steps and settings are plotted.
+        budget: An epsilon to draw as a line.
+
+    Returns:
+        A figure with one pair of axes, which pyplot does not track.
+
+    Example:
+        >>> from shufflebound import plots
+        >>> certificate = sb.Accountant().certify(sb.homogeneous_round(1000, eps0=1.0), 1e-6)
+        >>> plots.over_time(certificate, budget=1.0).axes[0].get_title()
+        'Epsilon over time'
+    """
     return _figure(charts.over_time(certificate, budget))
 
 
 def dropouts(certificate: Certificate, budget: float | None = None) -> Figure:
-    """Epsilon as users drop out, with the margin."""
+    """Epsilon as users drop out, with the margin.
+
+    Args:
+        certificate: Its steps and settings are plotted.
+        budget: An epsilon to draw as a line.
+
+    Returns:
+        A figure with one pair of axes, which pyplot does not track.
+
+    Example:
+        >>> from shufflebound import plots
+        >>> certificate = sb.Accountant().certify(sb.homogeneous_round(1000, eps0=1.0), 1e-6)
+        >>> plots.dropouts(certificate, budget=1.0).axes[0].get_title()
+        'Epsilon as users drop out'
+    """
     return _figure(charts.dropouts(certificate, budget))
 
 

@@ -34,7 +34,10 @@ def homogeneous_round(
         flip_probability: Instead of ``eps0``, the chance that a bit is flipped.
         f: Instead of ``eps0``, RAPPOR's ``f``, which is twice that chance. Clients remember this
             noise, so to repeat such a round, say ``fresh_noise=True``.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.homogeneous_round(10_000, eps0=2.0, sample_rate=0.5)
@@ -65,7 +68,10 @@ def heterogeneous_round(
         flip_probability: Instead of ``eps0``, the chance that a bit is flipped.
         f: Instead of ``eps0``, RAPPOR's ``f``, which is twice that chance. Clients remember this
             noise, so to repeat such a round, say ``fresh_noise=True``.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.heterogeneous_round([0.5, 2.0], counts=[900, 100], names=["strict", "open"])
@@ -99,7 +105,10 @@ def summed_one_hot_round(
         flip_probability: Instead of ``eps0``, the chance that a bit is flipped.
         f: Instead of ``eps0``, RAPPOR's ``f``, which is twice that chance. Clients remember this
             noise, so to repeat such a round, say ``fresh_noise=True``.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.summed_one_hot_round(100_000, eps0=5.0)
@@ -133,7 +142,10 @@ def summed_k_hot_round(
         flip_probability: Instead of ``eps0``, the chance that a bit is flipped.
         f: Instead of ``eps0``, RAPPOR's ``f``, which is twice that chance. Clients remember this
             noise, so to repeat such a round, say ``fresh_noise=True``.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.summed_k_hot_round(100_000, eps0=5.0, k=3)
@@ -167,7 +179,10 @@ def k_ary_round(
         flip_probability: Instead of ``eps0``, the chance of reporting another value.
         noise_parameter: Instead of ``eps0``, the chance of a uniform draw from all ``k``.
         num_buckets: Another name for ``k``.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.k_ary_round(10_000, eps0=3.0, k=16)
@@ -204,7 +219,10 @@ def rappor_round(
         flip_probability: Instead of ``eps0``, the chance that a bit is flipped.
         f: Instead of ``eps0``, RAPPOR's ``f``, which is twice that chance. Clients remember this
             noise, so to repeat such a round, say ``fresh_noise=True``.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.rappor_round(10_000, eps0=1.5)
@@ -228,7 +246,10 @@ def optimised_unary_round(
         n: The number of users.
         eps0: The local epsilon of the whole vector.
         sample_rate: The chance that a user takes part.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.optimised_unary_round(10_000, eps0=3.0)
@@ -249,7 +270,10 @@ def channel_round(
         matrix: At ``[x, y]``, the chance of output ``y`` on input ``x``. Each row must add up
             to 1 within 1e-6, and stands for its own proportions.
         sample_rate: The chance that a user takes part.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.channel_round(1000, [[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]])
@@ -273,7 +297,10 @@ def ldp_round(
         n: The number of users, or one for each tier.
         eps0: The local epsilon.
         sample_rate: The chance that a user takes part.
-        **options: Any ``RoundOptions``.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Returns:
+        The event for one run of the round.
 
     Example:
         >>> sb.ldp_round(10_000, eps0=2.0)

@@ -17,17 +17,27 @@ RELATIONS = {
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
+    """The settings of an ``Accountant``, as a certificate or a budget records them.
+
+    Args:
+        relation: Which datasets are neighbours: ``"replace-one"``, ``"add-or-remove-one"``,
+            ``"replace-special"``, or a member of ``dp_accounting``'s enum.
+        accuracy: About how much grids and blocks may add to epsilon, as a share; 1e-5 to 0.1.
+        grid_size: A fixed step for the loss grid. By default it follows from ``accuracy``.
+        envelope: How a round's datasets are bounded together. ``"survival"`` is looser.
+        tier: Account for the users of this named tier only. By default, for everyone.
+
+    Example:
+        >>> sb.Settings("replace-special", accuracy=0.01).relation
+        'replace-special'
+    """
+
     relation: str = "replace-one"
-    """Which datasets are neighbours: a key of ``RELATIONS``, or ``dp_accounting``'s enum."""
     _: dataclasses.KW_ONLY
     accuracy: float = _core.DEFAULT_ACCURACY
-    """About how much grids and blocks may add to epsilon, as a share of it."""
     grid_size: float | None = None
-    """A fixed step for the loss grid. By default it follows from ``accuracy``."""
     envelope: Literal["profile", "survival"] = "profile"
-    """How a round's datasets are bounded together. ``"survival"`` is looser."""
     tier: str | None = None
-    """Account for the users of this named tier only. By default, for everyone."""
 
     def __post_init__(self) -> None:
         if isinstance(peer := cast(object, self.relation), enum.Enum):
@@ -42,10 +52,28 @@ class Settings:
         )
 
     def to_table(self) -> dict[str, Any]:
+        """The settings as a file holds them, without those that are ``None``.
+
+        Example:
+            >>> sb.Settings().to_table()
+            {'relation': 'replace-one', 'accuracy': 0.001, 'envelope': 'profile'}
+        """
         return {key: value for key, value in vars(self).items() if value is not None}
 
     @classmethod
     def from_table(cls, table: Any) -> Self:
+        """Reads what ``to_table`` wrote.
+
+        Args:
+            table: A dict with any of the settings.
+
+        Returns:
+            The settings, with defaults for those that are left out.
+
+        Example:
+            >>> sb.Settings.from_table({"accuracy": 0.01}) == sb.Settings(accuracy=0.01)
+            True
+        """
         check_keys(table, (), SETTING_NAMES)
         numeric = ("accuracy", "grid_size")
         values = {

@@ -3,7 +3,6 @@
 import re
 import runpy
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -23,12 +22,7 @@ NOT_RUN = (
     "cargo bench",
     ".venv/bin/python benches/",
 )
-
-
-@pytest.fixture(autouse=True)
-def scratch_checkout(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch_checkout")
 
 
 def run_command(command):

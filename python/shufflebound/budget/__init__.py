@@ -40,10 +40,18 @@ class Budget:
     This budget lives in memory. ``Budget.open`` gives one that lives in a file.
 
     Args:
+        epsilon: The epsilon of all spends together, at most.
+        delta: Their delta, at most.
         accountant: The relation and the other settings. By default, replace-one.
         order: The Renyi order. The default suits many small releases; ``math.inf`` adds up epsilons
             and deltas, which suits a few pure ones.
         reserve: The share of ``delta`` that is kept for releases' own deltas and cut tails.
+
+    Example:
+        >>> budget = sb.Budget(epsilon=1.0, delta=1e-6)
+        >>> budget.spend(sb.GaussianDpEvent(40.0), "Monday")
+        >>> round(budget.remaining, 1)
+        0.9
     """
 
     def __init__(
@@ -77,6 +85,22 @@ class Budget:
 
         Given terms, this creates the file if there is none, and refuses one with other terms. With
         no ``order``, a file keeps its own. Given only a path, the file must exist.
+
+        Args:
+            path: The ledger's file.
+            epsilon: As for ``Budget``.
+            delta: As for ``Budget``.
+            accountant: As for ``Budget``.
+            order: As for ``Budget``.
+            reserve: As for ``Budget``.
+
+        Returns:
+            A budget that holds no lock between calls, and needs no closing.
+
+        Example:
+            >>> sb.Budget.open("ledger.json", 1.0, 1e-6).spend(sb.GaussianDpEvent(40.0), "Monday")
+            >>> [spend.name for spend in sb.Budget.open("ledger.json").spends]
+            ['Monday']
         """
         from .stores import OnFile
 
@@ -120,43 +144,128 @@ class Budget:
         return self._store.current().remaining
 
     def cost(self, release: Transcript) -> Amount:
-        """What a release would be charged."""
+        """What a release would be charged.
+
+        Args:
+            release: An event, or a transcript that counts as one release.
+
+        Returns:
+            An amount on the scale of ``allowance``.
+
+        Example:
+            >>> budget = sb.Budget(epsilon=1.0, delta=1e-6)
+            >>> budget.cost(sb.GaussianDpEvent(40.0)).divergence < budget.allowance.divergence
+            True
+        """
         return self._store.terms.price(_as_one_event(release))
 
     def would_exceed(self, release: Transcript) -> bool:
-        """Whether too little is left for it. This reserves nothing: only ``spend`` decides."""
+        """Whether too little is left for it. This reserves nothing: only ``spend`` decides.
+
+        Args:
+            release: An event, or a transcript that counts as one release.
+
+        Returns:
+            ``True`` if ``spend`` would refuse it now.
+
+        Example:
+            >>> sb.Budget(epsilon=1.0, delta=1e-6).would_exceed(sb.GaussianDpEvent(2.0))
+            True
+        """
         cost = self.cost(release)
         return not self._store.current().fits(cost)
 
     def releases_left(self, release: Transcript) -> float:
-        """How many more times this release could be spent."""
+        """How many more times this release could be spent.
+
+        Args:
+            release: An event, or a transcript that counts as one release.
+
+        Returns:
+            A whole number, or infinity for a release that costs nothing.
+
+        Example:
+            >>> sb.Budget(epsilon=1.0, delta=1e-6).releases_left(sb.GaussianDpEvent(20.0))
+            4
+        """
         cost = self.cost(release)
         return self._store.current().times_left(cost)
 
     def spend(self, release: Transcript, name: str = "") -> None:
-        """Charges a release, or raises ``BudgetExceededError`` and changes nothing."""
+        """Charges a release. Call this before anything is released.
+
+        Args:
+            release: An event, or a transcript that counts as one release.
+            name: What the ledger calls it.
+
+        Raises:
+            BudgetExceededError: If too little is left. Nothing is then charged.
+
+        Example:
+            >>> sb.Budget(epsilon=1.0, delta=1e-6).spend(sb.GaussianDpEvent(2.0))
+            Traceback (most recent call last):
+            shufflebound.errors.BudgetExceededError: the release needs ...
+        """
         event = _as_one_event(release)
         identity = os.urandom(_IDENTITY_BYTES).hex()
         self._store.record(Spend(str(name), event, self.cost(event), identity))
 
     def save(self, path: StrPath) -> None:
-        """Writes the ledger, unless the file records spends that this budget lacks."""
+        """Writes the ledger.
+
+        Args:
+            path: A new file, or one whose spends this budget has too.
+
+        Raises:
+            FileFormatError: If the file records spends that this budget lacks.
+
+        Example:
+            >>> sb.Budget(epsilon=1.0, delta=1e-6).save("ledger.json")
+        """
         self._store.save(path)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """A copy of a file's ledger, in memory. Its spends reach the file only through ``save``."""
+        """Copies a file's ledger.
+
+        Args:
+            path: The ledger's file.
+
+        Returns:
+            A budget in memory. Its spends reach the file only through ``save``.
+
+        Example:
+            >>> sb.Budget(epsilon=1.0, delta=1e-6).save("ledger.json")
+            >>> sb.Budget.load("ledger.json")
+            Budget(epsilon=1.0, delta=1e-06, remaining=1.000)
+        """
         from .stores import InMemory
 
         return cls._keeping(InMemory.load(path))
 
     def to_json(self) -> str:
-        """The text that ``save`` writes."""
+        """The text that ``save`` writes.
+
+        Example:
+            >>> sb.Budget(epsilon=1.0, delta=1e-6).to_json()
+            '{"format": "shufflebound-budget", ...'
+        """
         return self._store.current().text().decode()
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """Like ``load``, from the text of a file."""
+        """Like ``load``, from the text of a file.
+
+        Args:
+            text: What ``to_json`` gave.
+
+        Returns:
+            A budget in memory.
+
+        Example:
+            >>> sb.Budget.from_json(sb.Budget(epsilon=1.0, delta=1e-6).to_json())
+            Budget(epsilon=1.0, delta=1e-06, remaining=1.000)
+        """
         with located("budget"):
             return cls._from_document(parse_json(text))
 

@@ -20,7 +20,12 @@ EVENT_TYPES: dict[str, Callable[..., "DpEvent"]] = {}
 
 
 class DpEvent:
-    """A private release. Events are validated when built, and compare by value."""
+    """A private release. Events are validated when built, and compare by value.
+
+    Example:
+        >>> sb.GaussianDpEvent(2) == sb.GaussianDpEvent(noise_multiplier=2.0)
+        True
+    """
 
     _handle: _core.Event
 
@@ -38,14 +43,30 @@ class DpEvent:
         """The module and the name of what takes those arguments."""
         return PEER_MODULE, type(self).__name__
 
-    def to_named_tuple(self) -> Any:
-        """The event as ``dp_accounting`` writes it: ``module_name``, ``class_name``, the fields."""
+    def to_named_tuple(self) -> tuple[Any, ...]:
+        """The event as ``dp_accounting`` writes it: ``module_name``, ``class_name``, the fields.
+
+        Example:
+            >>> tuple(sb.GaussianDpEvent(2.0).to_named_tuple())
+            ('dp_accounting.dp_event', 'GaussianDpEvent', 2.0)
+        """
         fields = {k: map_events(DpEvent.to_named_tuple, v) for k, v in self._fields().items()}
         return _tuple_type(self._origin()[1], tuple(fields))(*self._origin(), *fields.values())
 
     @classmethod
     def from_named_tuple(cls, obj: Any) -> "DpEvent":
-        """Reads our tuples and ``dp_accounting``'s. Only known names count; none is imported."""
+        """Reads our tuples and ``dp_accounting``'s. Only known names count; none is imported.
+
+        Args:
+            obj: What ``to_named_tuple`` gave, in either library.
+
+        Returns:
+            The event, of the class that the tuple names.
+
+        Example:
+            >>> sb.DpEvent.from_named_tuple(sb.GaussianDpEvent(2.0).to_named_tuple())
+            GaussianDpEvent(noise_multiplier=2.0)
+        """
         return _from_named_tuple(obj, 1)
 
     def __eq__(self, other: object) -> bool:
@@ -80,7 +101,7 @@ def map_events(convert: Callable[[DpEvent], Any], value: Any) -> Any:
 
 
 @functools.cache
-def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
+def _tuple_type(name: str, fields: tuple[str, ...]) -> Callable[..., tuple[Any, ...]]:
     return collections.namedtuple(
         f"_{name}NamedTupleWrapper", ("module_name", "class_name", *fields)
     )

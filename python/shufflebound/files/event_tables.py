@@ -102,7 +102,7 @@ def _population(kind: str, fields: dict[str, Any], folder: Path | None) -> dict[
     if folder is None or "\0" in name:
         raise FileFormatError(f"the population {name!r} cannot be read from here")
     try:
-        columns = read_population(folder / name.replace("\\", "/"))
+        columns: dict[str, Any] = dict(read_population(folder / name.replace("\\", "/")))
     except OSError as error:
         raise FileFormatError(f"cannot read the population {name!r}: {error.strerror}") from None
     if "eps0s" not in _keys(kind)[1]:

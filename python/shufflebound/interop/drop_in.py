@@ -26,8 +26,17 @@ _ROUND_UP = 1 + 8 * math.ulp(1.0)
 class PLDAccountant(_Base):  # type: ignore[misc]
     """Replaces ``dp_accounting.pld.PLDAccountant``, and takes shuffled rounds too.
 
-    The grid follows from ``accuracy``. ``value_discretization_interval`` is used only by the
-    methods that go through the peer's own loss distribution.
+    Args:
+        neighboring_relation: A member of their enum. By default, add-or-remove, as theirs.
+        value_discretization_interval: Used only by the methods that go through their own loss
+            distribution.
+        accuracy: As for ``Accountant``. The grid follows from it.
+
+    Example:
+        >>> import dp_accounting
+        >>> from shufflebound.interop import PLDAccountant
+        >>> round(PLDAccountant().compose(dp_accounting.GaussianDpEvent(4.0)).get_epsilon(1e-6), 1)
+        1.1
     """
 
     def __init__(
@@ -53,14 +62,39 @@ class PLDAccountant(_Base):  # type: ignore[misc]
         super().__setattr__(name, value)
 
     def supports(self, event: Any) -> bool:
-        """Whether ``compose(event)`` would succeed now. Whatever ``event`` is, this answers."""
+        """Asks about an event without charging it.
+
+        Args:
+            event: Anything. This never raises.
+
+        Returns:
+            Whether ``compose(event)`` would succeed now.
+
+        Example:
+            >>> from shufflebound.interop import PLDAccountant
+            >>> PLDAccountant().supports("no event")
+            False
+        """
         try:
             return self._maybe_compose(_checked_for_ledger(event, 1), 1, False) is None
         except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
             return False
 
     def compose(self, event: Any, count: int = 1) -> Self:
-        """Charges ``count`` runs of the event, or raises and changes nothing."""
+        """Charges ``count`` runs of the event, or raises and changes nothing.
+
+        Args:
+            event: An event of either library.
+            count: A positive number of runs.
+
+        Returns:
+            This accountant.
+
+        Example:
+            >>> from shufflebound.interop import PLDAccountant
+            >>> round(PLDAccountant().compose(sb.LaplaceDpEvent(2.0), 3).get_epsilon(0), 1)
+            1.5
+        """
         super().compose(_checked_for_ledger(event, count), count)
         return self
 
@@ -83,6 +117,20 @@ class PLDAccountant(_Base):  # type: ignore[misc]
     @overload
     def get_epsilon(self, target_delta: ArrayLike) -> Floats: ...
     def get_epsilon(self, target_delta: ArrayLike) -> float | Floats:
+        """An upper bound on the epsilon of all that was composed.
+
+        Args:
+            target_delta: A number, or an array of them.
+
+        Returns:
+            A float for a number, and else an array of the same shape.
+
+        Example:
+            >>> from shufflebound.interop import PLDAccountant
+            >>> accountant = PLDAccountant().compose(sb.GaussianDpEvent(4.0))
+            >>> round(accountant.get_epsilon(1e-6), 1)
+            1.1
+        """
         if self._contains_non_dp_event:
             # The empty transcript checks the deltas, and gives their shape.
             return self._accountant.epsilon([], target_delta) + math.inf
@@ -93,6 +141,20 @@ class PLDAccountant(_Base):  # type: ignore[misc]
     @overload
     def get_delta(self, target_epsilon: ArrayLike) -> Floats: ...
     def get_delta(self, target_epsilon: ArrayLike) -> float | Floats:
+        """An upper bound on the delta of all that was composed.
+
+        Args:
+            target_epsilon: A number, which may be negative, or an array of them.
+
+        Returns:
+            A float for a number, and else an array of the same shape.
+
+        Example:
+            >>> from shufflebound.interop import PLDAccountant
+            >>> accountant = PLDAccountant().compose(sb.GaussianDpEvent(4.0))
+            >>> round(accountant.get_delta(0.0), 2)
+            0.1
+        """
         epsilons = floats("epsilon", target_epsilon)
         if self._contains_non_dp_event:
             return self._accountant.delta([], abs(epsilons)) + 1
@@ -103,17 +165,55 @@ class PLDAccountant(_Base):  # type: ignore[misc]
         deltas = np.where(epsilons < 0, mirrored, deltas)
         return deltas if deltas.ndim else float(deltas)
 
-    def get_true_positive_rates(self, false_positive_rates: Any, deltas: Any = None) -> Any:
+    def get_true_positive_rates(
+        self, false_positive_rates: ArrayLike, deltas: ArrayLike | None = None
+    ) -> float | Floats:
+        """How often the best attack succeeds, by their method on our exported distribution.
+
+        Args:
+            false_positive_rates: A number, or an array of them.
+            deltas: Where the privacy curve is read. The 3,000 defaults can take a minute.
+
+        Returns:
+            An upper bound for each rate.
+
+        Example:
+            >>> from shufflebound.interop import PLDAccountant
+            >>> accountant = PLDAccountant().compose(sb.GaussianDpEvent(4.0))
+            >>> round(float(accountant.get_true_positive_rates(0.1, deltas=[1e-3, 1e-2])), 1)
+            0.2
+        """
         if self._contains_non_dp_event:
             return np.ones(np.shape(false_positive_rates))[()]
-        return self._exported().get_true_positive_rates(false_positive_rates, deltas)
+        rates: float | Floats = self._exported().get_true_positive_rates(
+            false_positive_rates, deltas
+        )
+        return rates
 
     def get_gdp_parameter_estimate(
-        self, false_positive_rates: Any = None, deltas: Any = None
-    ) -> Any:
+        self, false_positive_rates: Floats | None = None, deltas: ArrayLike | None = None
+    ) -> float:
+        """The Gaussian-DP parameter, by their method on our exported distribution.
+
+        Args:
+            false_positive_rates: Where the trade-off curve is compared with a Gaussian's.
+            deltas: Where the privacy curve is read. The 3,000 defaults can take a minute.
+
+        Returns:
+            An estimate of mu.
+
+        Example:
+            >>> from shufflebound.interop import PLDAccountant
+            >>> accountant = PLDAccountant().compose(sb.GaussianDpEvent(4.0))
+            >>> import numpy as np
+            >>> mu = accountant.get_gdp_parameter_estimate(np.array([0.1]), [1e-3, 1e-2])
+            >>> round(float(mu), 1)
+            0.3
+        """
         if self._contains_non_dp_event:
             return math.inf
-        return self._exported().get_gdp_parameter_estimate(false_positive_rates, deltas)
+        estimate: float = self._exported().get_gdp_parameter_estimate(false_positive_rates, deltas)
+        return estimate
 
     def _exported(self) -> Any:
         return to_privacy_loss_distribution(

@@ -12,7 +12,16 @@ _PeerEvent: Any = dp_event.DpEvent
 
 @attr.frozen
 class WrappedEvent(_PeerEvent):  # type: ignore[misc]
-    """One of our events, in a form that ``dp_accounting``'s ledger can hold."""
+    """One of our events, in a form that ``dp_accounting``'s ledger can hold.
+
+    Args:
+        shufflebound_event: Our event.
+
+    Example:
+        >>> from shufflebound.interop import PLDAccountant
+        >>> PLDAccountant().compose(sb.GaussianDpEvent(4.0)).ledger
+        WrappedEvent(shufflebound_event=GaussianDpEvent(noise_multiplier=4.0))
+    """
 
     shufflebound_event: DpEvent
 

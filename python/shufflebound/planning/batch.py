@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ..errors import ShuffleboundError
 
@@ -15,6 +15,7 @@ Progress: TypeAlias = bool | Callable[[int, int], object] | None
 
 Report: TypeAlias = Callable[[int], object]
 
+_Results = TypeVar("_Results")
 _MOST_CHUNKS = 256
 _FEWEST_ITEMS = 4
 
@@ -45,11 +46,11 @@ def reporter(progress: Progress, total: int) -> Iterator[Report]:
 
 
 def run(
-    work: Callable[[Any, Report | None], Sequence[Any]],
+    work: Callable[[Any, Report | None], _Results],
     items: Any,
     executor: "Executor | None",
     progress: Progress,
-) -> list[Sequence[Any]]:
+) -> list[_Results]:
     """Applies ``work`` to slices of ``items``, and returns the slices' results in order."""
     with reporter(progress, len(items)) as report:
         if executor is None:

@@ -46,7 +46,19 @@ def write_report(
     budget: float | None = None,
     progress: Progress = None,
 ) -> None:
-    """Writes the bracket, the assumptions, the witness, each step's share and four plots."""
+    """Writes the bracket, the assumptions, the witness, each step's share and four plots.
+
+    Args:
+        certificate: What to report on. It is verified first.
+        path: The HTML file, which is replaced if it exists.
+        title: The page's heading.
+        budget: The largest acceptable epsilon, for a verdict and a line in the plots.
+        progress: ``True`` for a bar, ``False`` for none, or a function of ``(done, total)``.
+
+    Example:
+        >>> certificate = sb.Accountant().certify(sb.homogeneous_round(1000, eps0=1.0), 1e-6)
+        >>> sb.write_report(certificate, "report.html", title="Survey", budget=1.0)
+    """
     if not verify(certificate):
         raise ParameterError("the certificate does not follow from its inputs")
     heading = escape(title or "Privacy certificate")

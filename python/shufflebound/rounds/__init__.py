@@ -26,7 +26,15 @@ __all__ = ["BinaryRRChannel", "RoundOptions", "ShuffleRound", "restore_round"]
 
 @dataclasses.dataclass(frozen=True)
 class BinaryRRChannel:
-    """Reports a bit truthfully with probability ``1 / (1 + exp(-eps0))``, and else flips it."""
+    """Reports a bit truthfully with probability ``1 / (1 + exp(-eps0))``, and else flips it.
+
+    Args:
+        eps0: The local epsilon.
+
+    Example:
+        >>> sb.ShuffleRound([sb.BinaryRRChannel(2.0)] * 100) == sb.homogeneous_round(100, 2.0)
+        True
+    """
 
     eps0: float
 
@@ -38,6 +46,15 @@ class ShuffleRound(DpEvent):
     """One release of randomized reports, of which the adversary cannot tell who sent which.
 
     Build one from a channel for each user, or with a function such as ``homogeneous_round``.
+
+    Args:
+        channels: One for each user.
+        sample_rate: The chance that a user takes part: one for all, or one each.
+        **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
+
+    Example:
+        >>> sb.ShuffleRound([sb.BinaryRRChannel(eps0) for eps0 in (0.5, 1.0, 2.0)])
+        <binary round: n=3, eps0=0.5..2>
     """
 
     _settings: dict[str, Any]
@@ -92,14 +109,17 @@ class ShuffleRound(DpEvent):
 
     @property
     def sample_rates(self) -> Floats:
+        """Each entry's chance of taking part."""
         return self._handle.entries()[1]
 
     @property
     def counts(self) -> NDArray[np.int64]:
+        """Each entry's number of users."""
         return self._handle.entries()[2].astype(np.int64)
 
     @property
     def names(self) -> list[str] | None:
+        """Each entry's tier name, or ``None`` if the tiers have no names."""
         return self._handle.entries()[3]
 
     @property
@@ -109,10 +129,12 @@ class ShuffleRound(DpEvent):
 
     @property
     def colluding(self) -> int:
+        """How many users may share their reports and their sampling with the adversary."""
         return int(self._settings["colluding"])
 
     @property
     def dropouts(self) -> int:
+        """How many users may stay away, before any sampling."""
         return int(self._settings["dropouts"])
 
     def replace(
@@ -128,6 +150,20 @@ class ShuffleRound(DpEvent):
 
         Tiers stay apart, whatever their new values. They share a new ``n`` in their present
         proportions, and none loses its most exposed user.
+
+        Args:
+            n: The number of users.
+            eps0: The local epsilon.
+            sample_rate: The chance that a user takes part.
+            colluding: How many users may collude.
+            dropouts: How many users may stay away.
+
+        Returns:
+            A new round, which keeps each value that is not given.
+
+        Example:
+            >>> sb.homogeneous_round(1000, eps0=2.0).replace(n=5000, dropouts=100)
+            <binary round: n=5000, eps0=2, dropouts=100>
         """
         untrusted = {
             "colluding": self.colluding if colluding is None else colluding,
@@ -137,10 +173,20 @@ class ShuffleRound(DpEvent):
         return self._around(handle, self._settings | untrusted)
 
     def count_std(self, true_count: float = 0) -> float:
-        """The standard deviation of one value's debiased count, if so many users hold it.
+        """How noisy the debiased count of one value is.
 
         For a matrix, the estimate is by least squares, and the value and the others' inputs are
         the worst ones. Dropouts are not subtracted.
+
+        Args:
+            true_count: How many users hold the value.
+
+        Returns:
+            The standard deviation, in users.
+
+        Example:
+            >>> round(sb.homogeneous_round(10_000, flip_probability=0.25).count_std(), 1)
+            86.6
         """
         deviation = self._handle.count_deviation(number("true_count", true_count))
         if deviation is not None:

@@ -14,13 +14,13 @@ from ...values.frames import is_frame, is_series
 from ..documents import StrPath
 from ..formats import naming_format
 from ..schema import located
-from .columns import collect
+from .columns import Population, collect
 from .csv_table import read_csv
 from .frames import frame_table
 from .npy import npy_table
 from .sheet import read_sheet
 
-__all__ = ["read_population"]
+__all__ = ["Population", "read_population"]
 
 
 class _Frame(Protocol):
@@ -29,12 +29,23 @@ class _Frame(Protocol):
     def head(self) -> Any: ...
 
 
-def read_population(path: StrPath | _Frame) -> dict[str, Any]:
-    """The keyword arguments of ``heterogeneous_round`` that a file or a frame holds.
+def read_population(path: StrPath | _Frame) -> Population:
+    """Reads a table of users or tiers.
 
-    A CSV file, or a pandas or polars frame, has a column ``eps0``, and may have ``count``,
-    ``sample_rate`` and ``name``. A ``.npy`` file holds one ``eps0`` for each user, or records with
-    those fields.
+    Args:
+        path: A CSV file, or a pandas or polars frame, with a column ``eps0``, and maybe ``count``,
+            ``sample_rate`` and ``name``. Or a ``.npy`` file with one ``eps0`` for each user, or
+            records with those fields.
+
+    Returns:
+        The keyword arguments of ``heterogeneous_round`` that it holds.
+
+    Raises:
+        FileFormatError: If it cannot be read, or might mean something else.
+
+    Example:
+        >>> sb.heterogeneous_round(**sb.read_population("examples/tiers.csv")).names
+        ['strict', 'default', 'open']
     """
     if is_frame(path) or is_series(path):
         with located("the frame"):

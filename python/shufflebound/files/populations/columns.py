@@ -5,7 +5,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -27,7 +27,16 @@ _NUMBER_ROLES = ("eps0s", "counts", "sample_rate")
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 
 
-def collect(table: Table) -> dict[str, Any]:
+class Population(TypedDict):
+    """Keyword arguments of ``heterogeneous_round``, with an entry for each row of a table."""
+
+    eps0s: Floats
+    counts: NotRequired[Floats]
+    sample_rate: NotRequired[Floats]
+    names: NotRequired[list[str]]
+
+
+def collect(table: Table) -> Population:
     """The population in a table, once a round has accepted it."""
     roles = find_roles(table.headings)
     numbers = {role: array.array("d") for role in _NUMBER_ROLES if role in roles}
@@ -59,7 +68,7 @@ def collect(table: Table) -> dict[str, Any]:
     labels = {"names": names.entries} if "names" in roles else {}
     del ids, names  # Makes room for the round.
     _check_ranges(population, rows)
-    return population | labels
+    return cast(Population, population | labels)
 
 
 def _check_filled(heading: str, column: Column, rows: Sequence[int]) -> None:

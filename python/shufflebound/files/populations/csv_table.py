@@ -5,11 +5,11 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ...errors import FileFormatError
 from ...values.headings import role_of
 from ..schema import located
+from .columns import Population
 from .csv_rows import OPEN_QUOTE, CsvFile, Row
 from .sheet import first_cell, read_sheet
 from .spelling import looks_numeric
@@ -19,7 +19,7 @@ _MOST_TITLE_ROWS = 100
 _SWALLOWED_ROW = re.compile(r"\n.*[,;\t]")
 
 
-def read_csv(path: Path) -> dict[str, Any]:
+def read_csv(path: Path) -> Population:
     file = CsvFile(path)
     header_row, header = _find_header(file)
 

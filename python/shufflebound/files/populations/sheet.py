@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import FileFormatError
 from ...values.headings import ROLES
 from ..schema import unknown
-from .columns import collect
+from .columns import Population, collect
 from .spelling import looks_numeric
 from .table import Batch, Column, Table, find_roles, row_error
 
@@ -18,7 +18,7 @@ _INDEX_HEADINGS = ("", "Unnamed: 0")
 _FEWEST_NUMBERED_ROWS = 10
 
 
-def read_sheet(table: Table) -> dict[str, Any]:
+def read_sheet(table: Table) -> Population:
     """The population in a table that a person may have edited."""
     roles = find_roles(table.headings)
     population = collect(table._replace(batches=lambda: _checked(table, set(roles.values()))))
