@@ -15,7 +15,6 @@ from ..planning import batch
 from ..planning.batch import Progress
 from ..text import wording
 from ..text.rounding import exact, lower, upper
-from . import charts, svg
 
 _MOST_STEPS = 200
 _STYLE = """
@@ -149,6 +148,8 @@ def _grouped(certificate: Certificate, texts: tuple[str, ...], heading: str) -> 
 
 
 def _figures(certificate: Certificate, budget: float | None, progress: Progress) -> str:
+    from . import charts, svg  # On demand, to keep the package's import short.
+
     makers: dict[str, Callable[[Certificate], charts.Chart]] = {
         "the privacy curve": charts.privacy_curve,
         "the trade-off curve": charts.trade_off,

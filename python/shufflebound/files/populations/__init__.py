@@ -15,10 +15,6 @@ from ..documents import StrPath
 from ..formats import naming_format
 from ..schema import located
 from .columns import Population, collect
-from .csv_table import read_csv
-from .frames import frame_table
-from .npy import npy_table
-from .sheet import read_sheet
 
 __all__ = ["Population", "read_population"]
 
@@ -47,6 +43,12 @@ def read_population(path: StrPath | _Frame) -> Population:
         >>> sb.heterogeneous_round(**sb.read_population("examples/tiers.csv")).names
         ['strict', 'default', 'open']
     """
+    # On demand, to keep the package's import short.
+    from .csv_table import read_csv
+    from .frames import frame_table
+    from .npy import npy_table
+    from .sheet import read_sheet
+
     if is_frame(path) or is_series(path):
         with located("the frame"):
             return read_sheet(frame_table(path))
