@@ -19,7 +19,7 @@ from shufflebound.rounds.registry import ROUND_CHOICES, ROUND_TYPES, round_type
 from shufflebound.settings import RELATIONS
 from support.commands import run
 from support.docstrings import examples_in
-from support.tree_stores import STORES
+from support.tree_stores import STORES, named_tuples, pickled
 
 # `restore_round` builds no round of its own: every stored round passes through it.
 BUILDERS = {k: v for k, v in (EVENT_TYPES | ROUND_TYPES).items() if v is not restore_round}
@@ -66,6 +66,11 @@ def test_it_has_a_bound_and_comes_back_from_each_store(name, store, tmp_path):
     accountant = next(each for each in accountants if each.supports(event))
     [read] = store([event], accountant, tmp_path)
     assert (read, hash(read), to_json(read)) == (event, hash(event), to_json(event))
+
+
+@pytest.mark.parametrize("store", [pickled, named_tuples])
+def test_the_event_with_no_bound_comes_back_too(store):
+    assert store([sb.UnsupportedDpEvent()], None, None) == [sb.UnsupportedDpEvent()]
 
 
 def to_json(value):
