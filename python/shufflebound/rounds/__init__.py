@@ -14,7 +14,7 @@ from .. import _core
 from ..errors import ParameterError
 from ..events import DpEvent
 from ..events.base import EVENT_TYPES
-from ..values.arrays import Floats, number, vector
+from ..values.arrays import Floats, number
 from ..values.names import as_written
 from .estimation import least_squares_std
 from .fields import population_fields, randomizer_fields
@@ -65,9 +65,10 @@ class ShuffleRound(DpEvent):
         sample_rate: ArrayLike = 1.0,
         **options: Unpack[RoundOptions],
     ) -> None:
-        eps0s = vector("eps0s", [channel.eps0 for channel in channels])
-        built = self._build({"randomizer": "binary"}, None, eps0s, sample_rate, options)
-        vars(self).update(vars(built))
+        from ..randomizers import heterogeneous_round  # That module imports this one.
+
+        eps0s = [channel.eps0 for channel in channels]
+        vars(self).update(vars(heterogeneous_round(eps0s, sample_rate, **options)))
 
     @classmethod
     def _build(

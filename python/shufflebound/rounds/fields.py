@@ -1,7 +1,7 @@
 """A round's arguments, as the fields that the core reads."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,9 +40,8 @@ def randomizer_fields(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _copied(name: str, value: Any) -> Any:
-    if isinstance(value, str) or not isinstance(value, Iterable):
+    # A list is tested first, since NumPy cannot count the dimensions of a ragged one.
+    if not isinstance(value, list | tuple) and np.ndim(value) == 0:
         return value
-    array = floats(name, cast(ArrayLike, value))
-    if array.ndim > 1:
-        return array.copy()
-    return tuple(array.tolist()) if array.ndim else array.item()
+    array = floats(name, value)
+    return tuple(array.tolist()) if array.ndim == 1 else array.copy()
