@@ -18,6 +18,9 @@ from .text.printable import printable
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EMFILE)
 """The errors on a named file that another path or content would not cure."""
 
+_RESERVE_BYTES = 2 * 2**20
+"""Held back, so that running out of memory leaves enough to say so. Python takes 1 MB at a time."""
+
 
 class Status(enum.IntEnum):
     DONE = 0
@@ -32,11 +35,14 @@ class Status(enum.IntEnum):
 @contextlib.contextmanager
 def guarded(*let_through: type[Exception]) -> Iterator[None]:
     """Turns whatever is raised into a line on stderr and an exit with its own status."""
+    reserve = []
     try:
+        reserve.append(bytes(_RESERVE_BYTES))
         yield
     except let_through:
         raise
     except BaseException as error:  # A panic in the core is no ``Exception``.
+        reserve.clear()
         status, complaint = _diagnosis(error)
         complaint = complaint and f"Error: {printable(complaint)}\n"
         lost = [_deliver(sys.stdout, ""), _deliver(sys.stderr, complaint)]
