@@ -96,6 +96,11 @@ def test_a_fixed_size_sample_of_a_random_one_is_refused_or_bracketed(kind):
         check_bracket(Query((tree.PoissonSampled(0.5, kind(3, 1, COUNT)),), delta=0.1))
 
 
+def test_a_round_in_a_part_keeps_its_users():
+    part = tree.ParallelComposed((bits(1.0, 1.0),))
+    check_bracket(Query((tree.RepeatAndSelect(part, 1.0, 1.0), bits(1.0, 1.0)), delta=0.1))
+
+
 REMEMBERED = bits(0.5, 0.25, noise_given_as="f")
 
 

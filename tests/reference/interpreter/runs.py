@@ -33,7 +33,7 @@ def plays(event, datasets, relation, step):
         case tree.ParallelComposed(()):
             return run(tree.NoOp())
         case tree.ParallelComposed(events):
-            splits = _splits(datasets, len(events))
+            splits = _splits(datasets, events)
             return [p for parts in splits for p in _in_turn(map(run, events, parts), datasets)]
         case tree.PoissonSampled(rate, inner):
             return sampled(inner, data.by_coin, rate)
@@ -75,14 +75,22 @@ def _in_turn(releases, datasets):
     ]
 
 
-def _splits(datasets, count):
-    """For each partition, what every part is given of each dataset. Others may be in no part."""
-    others = data.others_in(datasets)
+def _splits(datasets, events):
+    """For each partition, what every part is given of each dataset. Others may be in no part.
+
+    A round lists its own users, so no partition takes the others away from it.
+    """
+    others, count = data.others_in(datasets), len(events)
+    listed = [
+        others if any(isinstance(each, Lineup) for each in tree.releases(event)) else ()
+        for event in events
+    ]
     for own, *places in itertools.product(range(count), *[range(count + 1)] * len(others)):
         home = {data.FIRST: own, data.SECOND: own, **dict(zip(others, places, strict=True))}
         yield [
             tuple(
-                tuple(record for record in dataset if home[record] == part) for dataset in datasets
+                tuple(r for r in dataset if home[r] == part or r in listed[part])
+                for dataset in datasets
             )
             for part in range(count)
         ]
