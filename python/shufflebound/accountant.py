@@ -18,6 +18,7 @@ from .events.transcripts import Transcript, handles, steps_of
 from .files.documents import StrPath
 from .planning import batch
 from .planning.batch import Progress, Report
+from .planning.rates import with_poisson_rates, with_round_rates
 from .planning.search import search
 from .rounds import ShuffleRound
 from .settings import Settings
@@ -32,6 +33,9 @@ ItemError: TypeAlias = ShuffleboundError | TypeError
 _Parameter = TypeVar("_Parameter", int, float)
 _Errors = Literal["raise", "return"]
 _MOST_CELLS = 10**7
+_NO_ROUND = "the transcript has no round whose parameter could be varied"
+# The share by which two releases may differ in an exact bound, for how each rounds it up.
+_LAST_DIGITS = 1e-12
 
 
 @dataclasses.dataclass(frozen=True)  # Inherited freezing covers only the fields' own names.
@@ -461,7 +465,8 @@ class Accountant(Settings):
             delta: The delta at which it must be met.
 
         Returns:
-            The largest rate that meets the target, if every round has it.
+            The largest rate that meets the target, if every round has it. It takes the place of
+            the rate of a ``PoissonSampledDpEvent`` around a round, too.
 
         Raises:
             UnreachableTargetError: If no value meets the target.
@@ -473,15 +478,14 @@ class Accountant(Settings):
         """
         steps = steps_of(transcript)[1]
 
-        def central(rate: float) -> float:
-            return self.epsilon(_resampled(steps, rate), delta)
+        has_rounds = any(find(steps, ShuffleRound))
+        if not has_rounds and not any(find(steps, PoissonSampledDpEvent)):
+            raise ParameterError(_NO_ROUND)
+        resample = with_round_rates if has_rounds else with_poisson_rates
 
-        only_central = any(find(steps, PoissonSampledDpEvent)) and not any(
-            find(steps, ShuffleRound)
-        )
-        at = (
-            central if only_central else self._varying(_with_rounds(steps)[0], "sample_rate", delta)
-        )
+        def at(rate: float) -> float:
+            return self.epsilon(resample(steps, rate), delta)
+
         return float(search(at, epsilon, (1e-12, 1.0), (1.0, 1)))
 
     def most_releases(self, transcript: Transcript, epsilon: float, delta: float) -> int:
@@ -522,8 +526,8 @@ class Accountant(Settings):
 def verify(certificate: Certificate | StrPath) -> bool:
     """Whether a certificate, or a saved one, holds when computed again from its inputs.
 
-    Its epsilon must be at least a freshly certified one. Its other figures must agree with fresh
-    ones, and so must its assumptions if this release wrote it.
+    Its epsilon must be at least a freshly certified one, to twelve digits. Its other figures must
+    agree with fresh ones, and so must its assumptions if this release wrote it.
 
     Args:
         certificate: A certificate, or the path of a saved one.
@@ -553,7 +557,7 @@ def verify(certificate: Certificate | StrPath) -> bool:
     states_exposure = same_release or claim.exposure_chance is not None
     least_exposure = 0.999 * (fresh.exposure_chance or 0.0) if states_exposure else 0.0
     return (
-        epsilon <= claim.epsilon
+        epsilon <= claim.epsilon * (1 + _LAST_DIGITS)
         and claim.epsilon_lower <= min(1.001 * fresh.epsilon_lower, epsilon)
         and (claim.exposure_chance or 0.0) >= least_exposure
         and np.allclose(shares[0], shares[1], rtol=2e-3, atol=leeway)
@@ -568,17 +572,8 @@ def verify(certificate: Certificate | StrPath) -> bool:
 def _with_rounds(transcript: Transcript) -> tuple[Sequence[DpEvent], list[ShuffleRound]]:
     steps = steps_of(transcript)[1]
     if not (rounds := list(find(steps, ShuffleRound))):
-        raise ParameterError("the transcript has no round whose parameter could be varied")
+        raise ParameterError(_NO_ROUND)
     return steps, rounds
-
-
-def _resampled(events: Iterable[DpEvent], rate: float) -> list[DpEvent]:
-    """With this rate in every Poisson sample, nested ones too."""
-
-    def change(sampled: PoissonSampledDpEvent) -> DpEvent:
-        return PoissonSampledDpEvent(rate, *_resampled([sampled.event], rate))
-
-    return rewrite(events, PoissonSampledDpEvent, change)
 
 
 def _at(result: Any, index: int) -> Any:

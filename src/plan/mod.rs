@@ -119,6 +119,7 @@ impl<'a> Planner<'a> {
 
     fn mechanism(&mut self, event: &Event, view: View) -> Result<Plan> {
         if let Some(round) = sampling::sampled_round(event)? {
+            round.source_size().map_or(Ok(()), |source| view.check_source(source))?;
             return self.round(round, view);
         }
         let one_record = View { group: 1, ..view };

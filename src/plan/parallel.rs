@@ -7,7 +7,7 @@ use super::{Plan, Planner, View};
 use crate::error::Result;
 use crate::event::Event;
 use crate::pld::Mechanism;
-use crate::pld::combine::{Reversed, Worst};
+use crate::pld::combine::{Reversed, Witnessed, Worst};
 use crate::pld::cumulants::Cumulants;
 
 impl Plan {
@@ -47,7 +47,31 @@ impl Plan {
 impl Planner<'_> {
     pub(super) fn parallel(&mut self, events: &[Event], view: View) -> Result<Plan> {
         let view = view.in_part();
-        let mut parts = Plan::contenders(events, self.each(events, view)?);
+        let plans = self.each(events, view)?;
+        let attack = self.within_tier(events, &plans)?;
+        let worst = self.worst_part(events, plans, view)?;
+        Ok(match attack {
+            Some(attack) => worst.wrapped(|bound| Arc::new(Witnessed::new(bound, attack))),
+            None => worst,
+        })
+    }
+
+    /// Where only some parts name the tier that was asked about, a real attack stays within those.
+    fn within_tier(&self, events: &[Event], plans: &[Plan]) -> Result<Option<Arc<dyn Mechanism>>> {
+        let Some(tier) = self.tier else { return Ok(None) };
+        let names_tier = |event: &Event| {
+            event.rounds().iter().any(|round| round.population.label(tier).is_some())
+        };
+        let parts = events.iter().cloned().zip(plans.iter().cloned());
+        let (named, plans): (Vec<_>, Vec<_>) = parts.filter(|part| names_tier(&part.0)).unzip();
+        if named.is_empty() || named.len() == events.len() {
+            return Ok(None);
+        }
+        Ok(Some(Plan::worst(Plan::contenders(&named, plans))?.mechanism()))
+    }
+
+    fn worst_part(&mut self, events: &[Event], plans: Vec<Plan>, view: View) -> Result<Plan> {
+        let mut parts = Plan::contenders(events, plans);
         // Among Gaussians, replacing a record moves the sums further than any change of part does.
         if view.moves && parts.iter().any(|part| part.only_gaussian().is_none()) {
             parts.push(self.change_of_part(events, view)?);

@@ -4,16 +4,18 @@
 //! between two runs, and hides nobody. Rounds that differ in their users or their sampling may still
 //! be one report sent twice, so any two with one kind of report and an `eps0` in common are refused.
 
-use std::collections::HashMap;
-
 use super::at;
 use crate::error::{Error, Result};
 use crate::event::{Event, Kind};
+use crate::shuffle::randomizer::Randomizer;
 use crate::shuffle::round::Round;
 
 /// What to say after naming how the round could run again.
 const ADVICE: &str = "clients remember noise that is given by f=, so it cancels between runs and \
     hides nobody; if every run draws its own noise, or is of another question, say fresh_noise=True";
+
+/// Local epsilons within this share of each other may be one noise, written in two ways.
+const SAME_NOISE: f64 = 1e-3;
 
 fn refuse<T>(cause: &str) -> Result<T> {
     Err(Error::unsupported(format!("{cause}, but {ADVICE}")))
@@ -52,23 +54,41 @@ fn each(events: &[Event], path: impl Fn(usize) -> String) -> Result<Vec<Vec<&Rou
     events.iter().enumerate().map(|(index, event)| at(|| path(index), remembered(event))).collect()
 }
 
+/// What a client sends, whether it is then shuffled or summed.
+fn report(randomizer: &Randomizer) -> (&'static str, u64) {
+    match randomizer {
+        Randomizer::Binary => ("value", 2),
+        Randomizer::KAry { k } => ("value", *k),
+        Randomizer::SummedHot { .. } | Randomizer::Rappor => ("flipped bits", 0),
+        Randomizer::OptimisedUnary => ("optimised unary", 0),
+        Randomizer::Matrix(_) => ("matrix", 0),
+        Randomizer::AnyLocal => ("unknown", 0),
+    }
+}
+
+/// The later of two steps whose rounds may send the same noise.
+fn second_use(steps: &[Vec<&Round>]) -> Option<usize> {
+    let mut uses = Vec::new();
+    for (step, rounds) in steps.iter().enumerate() {
+        for round in rounds {
+            let report = report(&round.randomizer);
+            uses.extend(round.population.entries().map(|tier| (report, tier.eps0, step)));
+        }
+    }
+    uses.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let clash = |pair: &[(_, f64, usize)]| {
+        let ((report, low, first), (other, high, second)) = (pair[0], pair[1]);
+        let alike = report == other && high <= low * (1.0 + SAME_NOISE) + f64::EPSILON.sqrt();
+        (alike && first != second).then(|| first.max(second))
+    };
+    uses.windows(2).filter_map(clash).min()
+}
+
 fn in_sequence(events: &[Event], path: impl Fn(usize) -> String) -> Result<Vec<&Round>> {
     let rounds = each(events, &path)?;
-    if rounds.iter().filter(|rounds| !rounds.is_empty()).count() > 1 {
-        let mut first_use = HashMap::new();
-        for (index, round) in rounds
-            .iter()
-            .enumerate()
-            .flat_map(|(index, own)| own.iter().map(move |round| (index, round)))
-        {
-            for tier in round.population.entries() {
-                if *first_use.entry((&round.randomizer, tier.eps0.to_bits())).or_insert(index)
-                    != index
-                {
-                    return at(|| path(index), refuse("a round with this noise has run before"));
-                }
-            }
-        }
+    let several = rounds.iter().filter(|rounds| !rounds.is_empty()).count() > 1;
+    if let Some(index) = several.then(|| second_use(&rounds)).flatten() {
+        return at(|| path(index), refuse("a round with this noise has run before"));
     }
     Ok(rounds.concat())
 }

@@ -180,3 +180,10 @@ def test_a_resized_population_has_that_size_and_no_more_noise(eps0s, n):
     for level in set(eps0s):
         share = np.mean(np.array(eps0s) >= level)
         assert share * n - 1e-9 <= resized.counts[resized.eps0s >= level].sum() < share * n + 1
+
+
+def test_the_largest_rate_replaces_that_of_a_sample_around_a_round():
+    round = sb.homogeneous_round(100_000, 4.0, 0.5)
+    wrapped = sb.PoissonSampledDpEvent(0.01, sb.PoissonSampledDpEvent(0.3, round))
+    plain, sampled = (sb.Accountant().largest_sample_rate(e, 0.02, 1e-6) for e in (round, wrapped))
+    assert sampled == pytest.approx(plain, rel=0.01)

@@ -1,5 +1,6 @@
 """A certificate of every format version opens whole."""
 
+import dataclasses
 import json
 
 import pytest
@@ -46,3 +47,10 @@ def test_a_certificate_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypat
     with pytest.raises(sb.FileFormatError, match="at most 1 MB"):
         sb.Accountant().certify(users, 1e-6).save(tmp_path / "large.json")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("share", "holds"), [(1e-14, True), (1e-10, False)])
+def test_an_exact_bound_may_differ_only_in_its_last_digits(share, holds):
+    fresh = sb.Accountant().certify(sb.RandomizedResponseDpEvent(0.7, 3), 0)
+    lowered = {"epsilon": fresh.epsilon * (1 - share), "epsilon_lower": 0.0}
+    assert sb.verify(dataclasses.replace(fresh, **lowered)) is holds

@@ -93,3 +93,11 @@ def test_the_witness_at_delta_0_is_the_pair_with_that_loss():
     certificate = ACCOUNTANT.certify(sb.channel_round(50, matrix), 0.0)
     assert certificate.epsilon_lower == pytest.approx(math.log(100))
     assert certificate.witnesses[0].startswith("a user holds input 2 in one dataset and input 0")
+
+
+def test_a_tier_is_attacked_in_its_own_part():
+    strict = sb.homogeneous_round(10_000, 1.0, names=["strict"])
+    lax = sb.homogeneous_round(100, 6.0, names=["lax"])
+    accountant = sb.Accountant().for_tier("strict")
+    lower = accountant.certify(sb.ParallelComposedDpEvent([lax, strict]), 1e-6).epsilon_lower
+    assert 0.9 < lower / accountant.epsilon(strict, 1e-6) <= 1

@@ -97,3 +97,20 @@ def test_a_pipeline_loads_and_says_what_to_add(tmp_path):
     with refused():
         pipeline.certify()
     assert sb.Pipeline.load(tmp_path / "new.toml").certify().epsilon < math.inf
+
+
+@pytest.mark.parametrize(
+    "rounds",
+    [
+        (sb.rappor_round(999, f=0.5), sb.summed_one_hot_round(999, f=0.5)),
+        (sb.summed_k_hot_round(999, f=0.5, k=2), sb.summed_one_hot_round(999, f=0.5)),
+        (sb.homogeneous_round(999, f=0.5), sb.homogeneous_round(999, 1.0986, fresh_noise=False)),
+        (
+            sb.homogeneous_round(999, f=0.5),
+            sb.k_ary_round(999, k=2, noise_parameter=0.5, fresh_noise=False),
+        ),
+    ],
+)
+def test_one_report_written_in_two_ways_is_still_one(rounds):
+    with refused():
+        ACCOUNTANT.check(rounds)

@@ -94,3 +94,10 @@ def test_a_nested_sample_must_draw_from_what_it_is_given(inner):
     ]:
         with pytest.raises(sb.UnsupportedEventError, match=f"draws from 50 .* gives it {given}"):
             ACCOUNTANT.check(event)
+
+
+def test_a_sampled_round_cannot_draw_from_more_records_than_it_is_given():
+    drawn = sb.SampledWithoutReplacementDpEvent(10**6, 10, sb.homogeneous_round(10, 3.0))
+    both = sb.ComposedDpEvent([drawn, sb.NoOpDpEvent()])
+    with pytest.raises(sb.UnsupportedEventError, match="gives it 100 records"):
+        sb.Accountant().check(sb.SampledWithoutReplacementDpEvent(100, 100, both))

@@ -138,3 +138,18 @@ def test_a_blank_name_in_a_file_stays_a_name(tmp_path):
     [event] = sb.Pipeline.load(tmp_path / "p.toml").steps.values()
     assert event.names == ["", "a"]
     assert stored_copies(event, tmp_path) == [event] * 4
+
+
+def test_stored_single_users_without_crowds_are_each_a_tier():
+    stored = sb.rounds.restore_round("binary", [1.0, 0.5] * 200, tier_visible=True)
+    assert sb.Accountant().epsilon(stored, 1e-6) > 0.999
+
+
+@pytest.mark.parametrize("kind", ["summed_one_hot_round", "ldp_round"])
+def test_a_file_of_single_users_declares_no_tiers(kind, tmp_path):
+    (tmp_path / "users.csv").write_text("eps0\n" + "2\n3\n" * 1500)
+    step = f'type = "{kind}"\npopulation = "users.csv"\ntier_visible = true\n'
+    (tmp_path / "p.toml").write_text("version = 1\ndelta = 1e-6\n[[steps]]\n" + step)
+    tiers = getattr(sb, kind)([1500, 1500], [2.0, 3.0], tier_visible=True)
+    expected = sb.Accountant().epsilon(tiers, 1e-6)
+    assert sb.Pipeline.load(tmp_path / "p.toml").certify().epsilon == pytest.approx(expected, 0.01)

@@ -107,7 +107,7 @@ def _population(kind: str, fields: dict[str, Any], folder: Path | None) -> dict[
         raise FileFormatError(f"cannot read the population {name!r}: {error.strerror}") from None
     if "eps0s" not in _keys(kind)[1]:
         columns["eps0"] = columns.pop("eps0s")
-        columns["n"] = columns.pop("counts", [1] * len(columns["eps0"]))
+        columns["n"] = columns.pop("counts", None)
     for key in columns.keys() & fields.keys():
         raise FileFormatError(f"{key!r} is given both here and in {name}")
     return columns

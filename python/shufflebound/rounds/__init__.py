@@ -270,6 +270,9 @@ def restore_round(
     own = {name: fields.pop(name) for name in stored_fields() if name in fields}
     if isinstance(names := fields.get("names"), list):
         fields["names"] = as_written(names)
+    if counts is None and fields.get("tier_visible"):
+        # Without `crowds`, a file cannot show that such entries hide among each other.
+        counts = np.ones(np.shape(eps0s))
     kind, options = {"randomizer": randomizer} | own, cast(RoundOptions, fields)
     return ShuffleRound._build(kind, counts, eps0s, sample_rate, options, crowds)
 

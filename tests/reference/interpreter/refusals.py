@@ -39,7 +39,8 @@ def _remembered_runs(event):
     total = collections.Counter()
     match event:
         case tree.Round(noise_given_as="f", fresh_noise=False):
-            kind = randomizers.FAMILIES[event.function], event.k or 1
+            # A client flips its bits in the same way whether they are then shuffled or summed.
+            kind = "bit" if randomizers.FAMILIES[event.function] == "bit" else "vector"
             total.update({(kind, user.eps0) for user in people.users(event)})
         case tree.ParallelComposed():
             for part in inner:
