@@ -96,8 +96,11 @@ def test_a_fixed_size_sample_of_a_random_one_is_refused_or_bracketed(kind):
         check_bracket(Query((tree.PoissonSampled(0.5, kind(3, 1, COUNT)),), delta=0.1))
 
 
-def test_a_round_in_a_part_keeps_its_users():
-    part = tree.ParallelComposed((bits(1.0, 1.0),))
+@pytest.mark.parametrize(
+    "sized", [bits(1.0, 1.0), tree.SampledWithoutReplacement(3, 1, tree.EpsilonDelta(1.0, 0.0))]
+)
+def test_a_part_keeps_the_records_that_it_states(sized):
+    part = tree.ParallelComposed((sized,))
     check_bracket(Query((tree.RepeatAndSelect(part, 1.0, 1.0), bits(1.0, 1.0)), delta=0.1))
 
 

@@ -75,16 +75,18 @@ def _in_turn(releases, datasets):
     ]
 
 
+def _states_its_size(event):
+    sizes = ("source_dataset_size", "dataset_size")
+    return isinstance(event, Lineup) or any(hasattr(event, size) for size in sizes)
+
+
 def _splits(datasets, events):
     """For each partition, what every part is given of each dataset. Others may be in no part.
 
-    A round lists its own users, so no partition takes the others away from it.
+    A round or a sample states how many records it gets, so no partition takes the others from it.
     """
     others, count = data.others_in(datasets), len(events)
-    listed = [
-        others if any(isinstance(each, Lineup) for each in tree.releases(event)) else ()
-        for event in events
-    ]
+    listed = [others if any(map(_states_its_size, tree.walk(each))) else () for each in events]
     for own, *places in itertools.product(range(count), *[range(count + 1)] * len(others)):
         home = {data.FIRST: own, data.SECOND: own, **dict(zip(others, places, strict=True))}
         yield [
