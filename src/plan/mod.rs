@@ -119,7 +119,6 @@ impl<'a> Planner<'a> {
 
     fn mechanism(&mut self, event: &Event, view: View) -> Result<Plan> {
         if let Some(round) = sampling::sampled_round(event)? {
-            round.source_size().map_or(Ok(()), |source| view.check_source(source))?;
             return self.round(round, view);
         }
         let one_record = View { group: 1, ..view };
@@ -166,6 +165,7 @@ impl<'a> Planner<'a> {
                 "no bound is proved for a round that shares its sample with other runs, or is sampled with replacement; sample the round itself",
             ));
         }
+        view.check_users(round.population.users())?;
         if let Some(plan) = self.rounds.get(&round) {
             return Ok(plan.clone());
         }

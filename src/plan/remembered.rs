@@ -15,7 +15,7 @@ const ADVICE: &str = "clients remember noise that is given by f=, so it cancels 
     hides nobody; if every run draws its own noise, or is of another question, say fresh_noise=True";
 
 /// Local epsilons within this share of each other may be one noise, written in two ways.
-const SAME_NOISE: f64 = 1e-3;
+const SAME_NOISE: f64 = 5e-3;
 
 fn refuse<T>(cause: &str) -> Result<T> {
     Err(Error::unsupported(format!("{cause}, but {ADVICE}")))
@@ -54,15 +54,20 @@ fn each(events: &[Event], path: impl Fn(usize) -> String) -> Result<Vec<Vec<&Rou
     events.iter().enumerate().map(|(index, event)| at(|| path(index), remembered(event))).collect()
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Report {
+    Value(u64),
+    FlippedBits,
+    Other,
+}
+
 /// What a client sends, whether it is then shuffled or summed.
-fn report(randomizer: &Randomizer) -> (&'static str, u64) {
+fn report(randomizer: &Randomizer) -> Report {
     match randomizer {
-        Randomizer::Binary => ("value", 2),
-        Randomizer::KAry { k } => ("value", *k),
-        Randomizer::SummedHot { .. } | Randomizer::Rappor => ("flipped bits", 0),
-        Randomizer::OptimisedUnary => ("optimised unary", 0),
-        Randomizer::Matrix(_) => ("matrix", 0),
-        Randomizer::AnyLocal => ("unknown", 0),
+        Randomizer::Binary => Report::Value(2),
+        Randomizer::KAry { k } => Report::Value(*k),
+        Randomizer::SummedHot { .. } | Randomizer::Rappor => Report::FlippedBits,
+        Randomizer::OptimisedUnary | Randomizer::Matrix(_) | Randomizer::AnyLocal => Report::Other,
     }
 }
 
@@ -74,6 +79,10 @@ fn second_use(steps: &[Vec<&Round>]) -> Option<usize> {
             let report = report(&round.randomizer);
             uses.extend(round.population.entries().map(|tier| (report, tier.eps0, step)));
         }
+    }
+    // A report of another kind may be any randomizer in disguise.
+    if let Some(&(.., own)) = uses.iter().find(|used| used.0 == Report::Other) {
+        return uses.iter().map(|used| used.2).find(|&step| step != own).map(|step| step.max(own));
     }
     uses.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let clash = |pair: &[(_, f64, usize)]| {

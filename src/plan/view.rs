@@ -63,6 +63,18 @@ impl View {
         )))
     }
 
+    /// Refuses a round that would hide among more users than there are.
+    pub fn check_users(self, users: u64) -> Result<()> {
+        match self.size {
+            Size::Exactly(size) | Size::AtMost(size) if size < users => {
+                Err(Error::unsupported(format!(
+                    "this round has {users} users, but the sample around it gives it {size} records"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn check_fixed_size(self, source: u64) -> Result<()> {
         if self.relation == Relation::AddOrRemoveOne {
             return Err(Error::unsupported(

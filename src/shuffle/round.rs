@@ -121,11 +121,6 @@ impl Round {
         Ok(Self { population: Arc::new(self.population.sampled(rate)), ..self.clone() })
     }
 
-    /// How many users a sample of fixed size is drawn from, if there is one.
-    pub fn source_size(&self) -> Option<u64> {
-        self.draw.map(|_| self.population.users())
-    }
-
     /// The round on `drawn` of `source` users. The round lists either all of them, or, if they are
     /// equal, just the sample.
     pub fn drawn(&self, source: u64, drawn: u64) -> Result<Self> {

@@ -187,3 +187,10 @@ def test_the_largest_rate_replaces_that_of_a_sample_around_a_round():
     wrapped = sb.PoissonSampledDpEvent(0.01, sb.PoissonSampledDpEvent(0.3, round))
     plain, sampled = (sb.Accountant().largest_sample_rate(e, 0.02, 1e-6) for e in (round, wrapped))
     assert sampled == pytest.approx(plain, rel=0.01)
+
+
+def test_a_sample_of_everyone_does_not_change_the_largest_rate():
+    days = sb.SelfComposedDpEvent(sb.homogeneous_round(1000, 3.0), 3)
+    everyone = sb.PoissonSampledDpEvent(1.0, days)
+    plain, sampled = (sb.Accountant().largest_sample_rate(e, 0.5, 1e-6) for e in (days, everyone))
+    assert sampled == plain < 1

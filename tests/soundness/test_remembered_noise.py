@@ -104,7 +104,12 @@ def test_a_pipeline_loads_and_says_what_to_add(tmp_path):
     [
         (sb.rappor_round(999, f=0.5), sb.summed_one_hot_round(999, f=0.5)),
         (sb.summed_k_hot_round(999, f=0.5, k=2), sb.summed_one_hot_round(999, f=0.5)),
-        (sb.homogeneous_round(999, f=0.5), sb.homogeneous_round(999, 1.0986, fresh_noise=False)),
+        (sb.homogeneous_round(999, f=0.5), sb.homogeneous_round(999, 1.10, fresh_noise=False)),
+        (sb.homogeneous_round(999, f=0.5), sb.ldp_round(999, 2.0, fresh_noise=False)),
+        (
+            sb.channel_round(999, [[0.75, 0.25], [0.25, 0.75]], fresh_noise=False),
+            sb.homogeneous_round(999, f=0.5),
+        ),
         (
             sb.homogeneous_round(999, f=0.5),
             sb.k_ary_round(999, k=2, noise_parameter=0.5, fresh_noise=False),

@@ -101,3 +101,10 @@ def test_a_sampled_round_cannot_draw_from_more_records_than_it_is_given():
     both = sb.ComposedDpEvent([drawn, sb.NoOpDpEvent()])
     with pytest.raises(sb.UnsupportedEventError, match="gives it 100 records"):
         sb.Accountant().check(sb.SampledWithoutReplacementDpEvent(100, 100, both))
+
+
+def test_a_round_cannot_hide_among_more_records_than_it_is_given():
+    many = sb.homogeneous_round(10**5, 3.0)
+    for inner in (sb.SelfComposedDpEvent(many, 2), sb.ParallelComposedDpEvent([many])):
+        with pytest.raises(sb.UnsupportedEventError, match="gives it 100 records"):
+            sb.Accountant().check(sb.SampledWithoutReplacementDpEvent(100, 100, inner))

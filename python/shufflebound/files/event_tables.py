@@ -105,7 +105,7 @@ def _population(kind: str, fields: dict[str, Any], folder: Path | None) -> dict[
         columns: dict[str, Any] = dict(read_population(folder / name.replace("\\", "/")))
     except OSError as error:
         raise FileFormatError(f"cannot read the population {name!r}: {error.strerror}") from None
-    if "eps0s" not in _keys(kind)[1]:
+    if not any("eps0s" in keys for keys in _keys(kind)):
         columns["eps0"] = columns.pop("eps0s")
         columns["n"] = columns.pop("counts", None)
     for key in columns.keys() & fields.keys():

@@ -25,6 +25,8 @@ def with_round_rates(events: Iterable[DpEvent], rate: float) -> list[DpEvent]:
     def once(sampled: PoissonSampledDpEvent) -> DpEvent:
         if not any(find([sampled], ShuffleRound)):
             return sampled
+        if sampled.sampling_probability == 1:
+            return PoissonSampledDpEvent(1, *rewrite([sampled.event], PoissonSampledDpEvent, once))
         # The outermost sample carries the rate, so that runs which share it go on sharing it.
         return PoissonSampledDpEvent(rate, *with_poisson_rates(at_rate([sampled.event], 1), 1))
 
