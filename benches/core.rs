@@ -1,26 +1,25 @@
 //! The core's main jobs, without Python. Run with `cargo bench`.
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use shufflebound::{
-    Accountant, Cancel, Central, Event, Listing, Randomizer, Relation, Result, Round,
-};
+use shufflebound::{Accountant, Cancel, Event, Fields, Listing, Relation, Result, Round};
 
-fn round(randomizer: Randomizer, listing: Listing) -> Result<Event> {
-    Event::round(Round::new(randomizer, listing, false)?)
+fn round(randomizer: &str, fields: Fields, listing: Listing) -> Result<Event> {
+    Event::round(Round::new(randomizer, fields, listing, false)?)
 }
 
 fn equal(n: f64, eps0: f64, rate: f64) -> Result<Event> {
-    round(Randomizer::Binary, Listing::equal(n, eps0, rate)?)
+    round("binary", Fields::default(), Listing::equal(n, eps0, rate)?)
 }
 
 fn spread(users: u32) -> Result<Event> {
     let eps0s: Vec<f64> =
         (0..users).map(|user| 0.5 + 2.5 * f64::from(user) / f64::from(users - 1)).collect();
-    round(Randomizer::Binary, Listing { eps0s, rates: vec![1.0], ..Listing::default() })
+    round("binary", Fields::default(), Listing { eps0s, rates: vec![1.0], ..Listing::default() })
 }
 
 fn cases() -> Result<Vec<(&'static str, Relation, Event)>> {
-    let gaussian = Event::central(Central::Gaussian { noise_multiplier: 1.0.into() })?;
+    let gaussian = Event::central("GaussianDpEvent", Fields::of([("noise_multiplier", 1.0)]))
+        .expect("it is registered")?;
     let replace = Relation::ReplaceOne;
     Ok(vec![
         ("1e3 equal users", replace, equal(1e3, 2.0, 1.0)?),
@@ -32,7 +31,7 @@ fn cases() -> Result<Vec<(&'static str, Relation, Event)>> {
         (
             "k-ary, 1e6 users",
             replace,
-            round(Randomizer::k_ary(100.0)?, Listing::equal(1e6, 4.0, 1.0)?)?,
+            round("k-ary", Fields::of([("k", 100.0)]), Listing::equal(1e6, 4.0, 1.0)?)?,
         ),
         (
             "DP-SGD, 1e4 steps",

@@ -6,6 +6,12 @@ pub enum Error {
     /// An argument is out of range, or past a stated limit.
     #[error("{0}")]
     Parameter(String),
+    /// One entry of a list is out of range.
+    #[error("{name}[{entry}] {complaint}")]
+    Entry { name: String, entry: usize, complaint: String },
+    /// A field holds the wrong kind of value.
+    #[error("{0}")]
+    Type(String),
     /// An event has no meaning, or no proved bound, where it stands.
     #[error("{path}: {reason}")]
     Unsupported { path: String, reason: String },
@@ -23,6 +29,10 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    pub(crate) fn parameter(message: impl Into<String>) -> Self {
+        Self::Parameter(message.into())
+    }
+
     /// The planner fills in the path on its way back up the tree.
     pub(crate) fn unsupported(reason: impl Into<String>) -> Self {
         Self::Unsupported { path: String::new(), reason: reason.into() }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use ordered_float::OrderedFloat;
 
-use crate::central::Central;
 use crate::error::Result;
+use crate::mechanism::central::{Central, Nature, REGISTRY};
+use crate::mechanism::registry::{Fields, Registered};
 use crate::params::{self, MAX_DEPTH, MAX_EVENTS, MAX_RECORDS, MAX_REPEATS};
 use crate::shuffle::round::Round;
 
@@ -16,7 +17,7 @@ pub enum Kind {
     NonPrivate,
     Unsupported,
     Round(Round),
-    Central(Central),
+    Central(Registered<dyn Central>),
     Composed(Vec<Event>),
     Parallel(Vec<Event>),
     SelfComposed { count: u64, event: Event },
@@ -131,7 +132,7 @@ impl Event {
     pub(crate) fn may_show_size(&self) -> bool {
         match self.kind() {
             Kind::NonPrivate => true,
-            Kind::Central(central) => central.may_show_size(),
+            Kind::Central(central) => central.nature() == Nature::BlackBox,
             Kind::Parallel(parts) => !parts.is_empty() && parts.iter().all(Self::may_show_size),
             sequence @ (Kind::Composed(_) | Kind::SelfComposed { .. }) => {
                 sequence.children_that_run().iter().any(Self::may_show_size)
@@ -143,7 +144,7 @@ impl Event {
     /// Whether everything inside is noise on sums, so that a missing record is a zero one.
     pub(crate) fn is_additive(&self) -> bool {
         match self.kind() {
-            Kind::Central(central) => central.is_additive(),
+            Kind::Central(central) => central.nature() == Nature::NoiseOnSum,
             Kind::NonPrivate
             | Kind::Round(_)
             | Kind::WithoutReplacement { .. }
@@ -168,9 +169,9 @@ impl Event {
         Self::new(Kind::Parallel(events))
     }
 
-    pub fn central(central: Central) -> Result<Self> {
-        central.check()?;
-        Self::new(Kind::Central(central))
+    /// `None` if no central mechanism has this name.
+    pub fn central(name: &str, fields: Fields) -> Option<Result<Self>> {
+        Registered::new(REGISTRY, name, fields).map(|central| Self::new(Kind::Central(central?)))
     }
 
     pub fn repeat_and_select(self, mean: f64, shape: f64) -> Result<Self> {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::bound::catch_nan;
 use crate::error::{Error, Result};
-use crate::numeric::catch_nan;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Nested events recurse, and a waiting rayon worker runs other jobs on its own stack.

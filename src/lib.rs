@@ -4,25 +4,28 @@
 //! composition, a certificate. See docs/architecture.md.
 
 mod account;
+mod attack;
 #[cfg(feature = "python")]
 mod bindings;
-mod central;
+mod bound;
 mod error;
 mod event;
 mod exec;
-mod numeric;
+mod filter;
+mod kernel;
+mod mechanism;
 mod params;
 mod plan;
-mod pld;
 mod shuffle;
+mod strategy;
 
-pub use account::{Accountant, Batch, Certificate, Charge, Envelope, Filter, NO_ATTACK, Sweep};
-pub use central::Central;
+pub use account::{Accountant, Batch, Certificate, Envelope, NO_ATTACK, Sweep};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use exec::{Cancel, Workers};
+pub use filter::{Charge, Contract, Filter};
+pub use mechanism::registry::{Fields, Value};
 pub use params::Relation;
 pub use shuffle::participation::{participation_logpmf, poisson_binomial_logpmf};
 pub use shuffle::population::{Labels, Listing};
-pub use shuffle::randomizer::Randomizer;
 pub use shuffle::round::Round;

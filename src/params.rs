@@ -14,6 +14,8 @@ pub const MAX_REPEATS: u64 = 10_000_000_000_000;
 pub const MAX_EVENTS: u64 = 1_000_000;
 /// The deepest nesting of events.
 pub const MAX_DEPTH: u32 = 64;
+/// Single-precision probabilities add up to 1 within this.
+const TOTAL_TOLERANCE: f64 = 1e-6;
 
 pub fn refuse<T>(name: &str, expected: &str, value: impl std::fmt::Debug) -> Result<T> {
     Err(Error::Parameter(format!("{name} must be {expected}, got {value:?}")))
@@ -59,9 +61,31 @@ pub fn each<T>(
     }
     let mut checked = Vec::with_capacity(values.len());
     for (index, &value) in values.iter().enumerate() {
-        checked.push(check(name, value).or_else(|_| check(&format!("{name}[{index}]"), value))?);
+        // Without a name, a refusal is just the complaint.
+        checked.push(check("", value).map_err(|error| Error::Entry {
+            name: name.to_owned(),
+            entry: index,
+            complaint: error.to_string().trim_start().to_owned(),
+        })?);
     }
     Ok(checked)
+}
+
+/// Each argument is a list's name and its length.
+pub fn same_length((name, len): (&str, usize), (model, expected): (&str, usize)) -> Result<()> {
+    if len == expected {
+        return Ok(());
+    }
+    refuse(&format!("len({name})"), &format!("equal to len({model}), which is {expected}"), len)
+}
+
+/// Probabilities that add up to 1. `hint` says what they are.
+pub fn distribution(name: &str, chances: &[f64], hint: &str) -> Result<Vec<f64>> {
+    let chances = each(name, chances, probability)?;
+    match chances.iter().sum::<f64>() {
+        total if (total - 1.0).abs() <= TOTAL_TOLERANCE => Ok(chances),
+        total => Err(Error::parameter(format!("{name} adds up to {total}, not 1: {hint}"))),
+    }
 }
 
 /// Which datasets count as neighbours.

@@ -13,7 +13,16 @@ class ShuffleboundError(ValueError):
 
 
 class ParameterError(ShuffleboundError):
-    """An argument is out of range, or past a stated limit."""
+    """An argument is out of range, or past a stated limit.
+
+    If one entry of a list is, ``entry`` holds the list's name, the position and the complaint.
+    """
+
+    def __init__(
+        self, message: str, index: int | None = None, entry: tuple[str, int, str] | None = None
+    ) -> None:
+        super().__init__(message, index)
+        self.entry = entry
 
 
 class UnsupportedEventError(ShuffleboundError):

@@ -1,13 +1,14 @@
 //! How much epsilon falls without each step.
 
 use super::Planned;
+use crate::bound::Strict;
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::Strict;
+use crate::kernel::{Ceiling, Query};
 use crate::plan::Plan;
-use crate::pld::leave_one_out::{self, Group};
-use crate::pld::solve::{Solution, solve};
-use crate::pld::{Ceiling, Query, Settings};
+use crate::strategy::Settings;
+use crate::strategy::leave_one_out::{self, Group};
+use crate::strategy::solve::{Solution, solve};
 
 /// One gain for each distinct step. `alone` holds their own epsilons.
 pub fn gains(
@@ -19,16 +20,17 @@ pub fn gains(
     cancel: &Cancel,
 ) -> Result<Vec<f64>> {
     let (steps, terms) = (&planned.steps, planned.whole.terms());
-    if planned.places.len() == 1 || whole.value == 0.0 {
-        return Ok(vec![whole.value; steps.len()]);
+    let epsilon = whole.value.value();
+    if planned.places.len() == 1 || epsilon == 0.0 {
+        return Ok(vec![epsilon; steps.len()]);
     }
-    if whole.value == f64::INFINITY {
+    if epsilon == f64::INFINITY {
         return Ok(gains_from_infinity(planned, alone, delta));
     }
     let groups: Vec<Group> =
         steps.iter().map(|(step, copies)| Group { terms: step.terms(), copies: *copies }).collect();
-    if whole.is_basic() {
-        return Ok(groups.iter().map(|group| Ceiling::of(&group.terms).loss).collect());
+    if whole.is_basic {
+        return Ok(groups.iter().map(|group| Ceiling::of(&group.terms).loss.value()).collect());
     }
     let mut gains: Vec<Option<f64>> =
         groups.iter().map(|group| group.terms.is_empty().then_some(0.0)).collect();
@@ -43,9 +45,9 @@ pub fn gains(
             .for_each(|(gain, shared)| *gain = shared);
     }
     let gain = |rest: &Plan| {
-        Ok((whole.value
-            - solve(&rest.terms(), Query::EpsilonAt { delta }, settings, cancel)?.value)
-            .strict_max(0.0))
+        Ok((epsilon
+            - solve(&rest.terms(), Query::EpsilonAt { delta }, settings, cancel)?.value.value())
+        .strict_max(0.0))
     };
     fill_in(steps, &mut gains, Plan::default(), &gain)?;
     Ok(gains.into_iter().flatten().collect())
@@ -82,7 +84,11 @@ fn fill_in(
 fn gains_from_infinity(planned: &Planned, alone: &[f64], delta: f64) -> Vec<f64> {
     let hazard = |chance: f64| -(-chance.strict_min(1.0f64.next_down())).ln_1p();
     let each = planned.steps.iter().zip(alone).map(|((step, copies), alone)| {
-        (hazard(Ceiling::of(&step.terms()).delta), f64::from(alone.is_infinite()), *copies as f64)
+        (
+            hazard(Ceiling::of(&step.terms()).delta.value()),
+            f64::from(alone.is_infinite()),
+            *copies as f64,
+        )
     });
     let each: Vec<(f64, f64, f64)> = each.collect();
     let (hazards, infinite) = each

@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 
 use super::{Accountant, Planned, assumptions, attribution};
+use crate::attack::Attack;
+use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::Strict;
+use crate::kernel::{Ceiling, Query, Term};
 use crate::plan::Plan;
-use crate::pld::solve::solve;
-use crate::pld::{Ceiling, Query, Term, lower};
+use crate::strategy::solve::solve;
 
 /// Stands for the witness of a step that has none.
 pub const NO_ATTACK: &str = "no real pair is defined, so this counts as 0";
@@ -52,8 +53,9 @@ fn exposure_chance(planned: &Planned, terms: &[Term], epsilon: f64, delta: f64) 
     // A round's ceiling counts a user without noise as an infinite loss, and gives it no chance.
     let ceiling = Ceiling::of(terms);
     let mut rounds = planned.events.iter().flat_map(|event| event.rounds());
-    let uncounted = ceiling.loss.is_infinite() && rounds.any(|round| round.has_noiseless_user());
-    let chance = if uncounted { 1.0 } else { ceiling.delta };
+    let uncounted =
+        ceiling.loss == Upper::INFINITY && rounds.any(|round| round.has_noiseless_user());
+    let chance = if uncounted { 1.0 } else { ceiling.delta.value() };
     if epsilon.is_finite() { chance.strict_min(delta) } else { chance }
 }
 
@@ -67,18 +69,26 @@ impl Certificate {
         let (settings, tier) = (accountant.settings, accountant.tier.as_deref());
         let (terms, query) = (planned.whole.terms(), Query::EpsilonAt { delta });
         let whole = solve(&terms, query, settings, cancel)?;
+        let epsilon = whole.value.value();
         let alone = |(step, _): &(Plan, u64)| match planned.places.len() {
-            1 => Ok(whole.value),
+            1 => Ok(epsilon),
             // One step is a post-processing of the whole.
-            _ => Ok(solve(&step.terms(), query, settings, cancel)?.value.strict_min(whole.value)),
+            _ => Ok(solve(&step.terms(), query, settings, cancel)?.value.at_most(epsilon).value()),
         };
         let shares = || -> Result<_> {
             let alone: Vec<f64> = planned.steps.par_iter().map(alone).collect::<Result<_>>()?;
             Ok((attribution::gains(planned, &whole, &alone, delta, settings, cancel)?, alone))
         };
         let victim = accountant.victim(&planned.events, &terms);
-        let attack = || lower::leak(&terms, victim, delta, &whole, settings.accuracy, cancel);
-        let (leak, shares) = rayon::join(attack, shares);
+        let attack = Attack {
+            terms: &terms,
+            victim,
+            delta,
+            upper: &whole,
+            accuracy: settings.accuracy,
+            cancel,
+        };
+        let (leak, shares) = rayon::join(|| attack.leak(), shares);
         let assumed = |step| assumptions::of_step(step, accountant.relation, tier);
         let assumed: Vec<String> = planned.events.iter().map(assumed).collect::<Result<_>>()?;
         let (leak, (gains, alone)) = (leak?, shares?);
@@ -91,10 +101,10 @@ impl Certificate {
         };
         let rank = |&index: &usize| (gains[planned.places[index]], alone[planned.places[index]]);
         Ok(Self {
-            epsilon: whole.value,
-            epsilon_lower: leak.epsilon,
+            epsilon,
+            epsilon_lower: leak.epsilon.value(),
             delta,
-            exposure_chance: exposure_chance(planned, &terms, whole.value, delta),
+            exposure_chance: exposure_chance(planned, &terms, epsilon, delta),
             grid_size: whole.step,
             witness_user: victim.user,
             dominant_step: (0..planned.places.len())
@@ -102,7 +112,7 @@ impl Certificate {
             per_step_epsilon: planned.places.iter().map(|&step| alone[step]).collect(),
             leave_one_out_gain: planned.places.iter().map(|&step| gains[step]).collect(),
             methods: each_step(&|step| match listed(
-                places[step].iter().map(|&term| whole.methods[term]),
+                places[step].iter().map(|&term| whole.methods[term].0),
                 ", ",
             ) {
                 methods if methods.is_empty() => "releases nothing".to_owned(),

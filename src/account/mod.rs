@@ -3,26 +3,27 @@
 mod assumptions;
 mod attribution;
 mod certificate;
-mod filter;
+mod export;
 mod sweep;
 mod victim;
 
 use std::collections::HashMap;
 
 pub use certificate::{Certificate, NO_ATTACK};
-pub use filter::{Charge, Filter};
+pub use export::Lattice;
 use rayon::prelude::*;
 pub use sweep::Sweep;
 
+use crate::bound::catch_nan;
 use crate::error::Result;
 use crate::event::Event;
 use crate::exec::Cancel;
-use crate::numeric::{catch_nan, defined};
+use crate::filter::{Charge, Filter};
+use crate::kernel::Query;
 use crate::params::{self, Relation};
 use crate::plan::{Plan, Planner, at, remembered};
-use crate::pld::export::{self, Lattice};
-use crate::pld::solve::solve;
-use crate::pld::{Query, Settings};
+use crate::strategy::Settings;
+use crate::strategy::solve::solve;
 
 /// How the datasets of a round are bounded together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,11 +109,22 @@ impl Accountant {
         )
     }
 
+    /// What a transcript costs under a filter.
+    pub fn charge(
+        &self,
+        transcript: &[Event],
+        filter: &dyn Filter,
+        cancel: &Cancel,
+    ) -> Result<Charge> {
+        remembered::check_spendable(transcript)?;
+        filter.charge(&self.plan(transcript, cancel)?.whole.terms(), self.settings.accuracy, cancel)
+    }
+
     fn answer(&self, plan: &Plan, queries: &[Query], cancel: &Cancel) -> Result<Vec<f64>> {
         let terms = plan.terms();
         queries
             .par_iter()
-            .map(|&query| Ok(defined(solve(&terms, query, self.settings, cancel)?.value)))
+            .map(|&query| Ok(solve(&terms, query, self.settings, cancel)?.value.value()))
             .collect()
     }
 

@@ -1,10 +1,10 @@
 //! Whom a certificate's attack is on: one person, who is in the tier that was asked about.
 
 use super::Accountant;
+use crate::attack::{Victim, target};
 use crate::event::Event;
+use crate::kernel::Term;
 use crate::params::Relation;
-use crate::pld::lower::Victim;
-use crate::pld::{Term, target};
 use crate::shuffle::population::Population;
 
 impl Accountant {

@@ -8,7 +8,7 @@ use super::event::{PyEvent, events};
 use super::{Array, copied, detached};
 use crate::account::Batch;
 use crate::params::refuse;
-use crate::{Accountant, Certificate, Charge, Envelope, Filter, Result, Sweep};
+use crate::{Accountant, Certificate, Contract, Envelope, Result, Sweep};
 
 type Steps<'py> = Vec<PyRef<'py, PyEvent>>;
 
@@ -108,9 +108,18 @@ impl PyAccountant {
             .into_pyarray(py))
     }
 
-    fn charge(&self, py: Python, steps: Steps, order: f64, allowance: Charge) -> PyResult<Charge> {
+    fn charge(
+        &self,
+        py: Python,
+        steps: Steps,
+        order: f64,
+        allowance: [f64; 2],
+    ) -> PyResult<(f64, f64)> {
         let steps = events(&steps);
-        detached(py, None, |cancel| self.0.charge(&steps, Filter { order, allowance }, cancel))
+        let contract = Contract { order, allowance };
+        let charge =
+            detached(py, None, |cancel| self.0.charge(&steps, &*contract.filter(), cancel))?;
+        Ok((charge.loss.value(), charge.failure.value()))
     }
 
     /// Certificates, or else epsilons.

@@ -1,16 +1,14 @@
 //! Events cross into Rust once, as a class name and a dict of fields.
 
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
-use ordered_float::OrderedFloat;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::copied;
 use crate::event::Kind;
-use crate::params::refuse;
 use crate::shuffle::round::Changes;
-use crate::{Central, Event, Labels, Listing, Randomizer, Round};
+use crate::{Event, Fields, Labels, Listing, Round, Value};
 
 #[pyclass(frozen, eq, hash, name = "Event", module = "shufflebound._core")]
 #[derive(PartialEq, Hash)]
@@ -20,9 +18,37 @@ pub fn events(handles: &[PyRef<PyEvent>]) -> Vec<Event> {
     handles.iter().map(|handle| handle.0.clone()).collect()
 }
 
-struct Fields<'a, 'py>(&'a Bound<'py, PyDict>);
+/// Any other field of a round is its randomizer's own.
+const OF_EVERY_ROUND: [&str; 12] = [
+    "randomizer",
+    "n",
+    "eps0",
+    "eps0s",
+    "sample_rate",
+    "counts",
+    "labels",
+    "crowds",
+    "tier_visible",
+    "colluding",
+    "dropouts",
+    "fresh_noise",
+];
 
-impl<'py> Fields<'_, 'py> {
+fn value_of(object: &Bound<PyAny>) -> Value {
+    if object.is_none() {
+        Value::None
+    } else if let Ok(array) = object.extract::<PyReadonlyArray2<f64>>() {
+        array.as_array().rows().into_iter().map(|row| row.to_vec()).collect::<Vec<_>>().into()
+    } else if let Ok(list) = object.extract::<Vec<f64>>() {
+        list[..].into()
+    } else {
+        object.extract::<f64>().map_or_else(|_| Value::Other(format!("{object:?}")), Value::from)
+    }
+}
+
+struct Arguments<'a, 'py>(&'a Bound<'py, PyDict>);
+
+impl<'py> Arguments<'_, 'py> {
     /// A missing field reads as `None`.
     fn get<T: FromPyObjectOwned<'py>>(&self, name: &str, expected: &str) -> PyResult<T> {
         let value =
@@ -64,79 +90,23 @@ impl<'py> Fields<'_, 'py> {
         })
     }
 
-    fn central(&self, kind: &str) -> PyResult<Option<Central>> {
-        let real = |name| self.number(name).map(OrderedFloat);
-        let reals = |name| {
-            let list = self.get::<Vec<f64>>(name, "a sequence of numbers");
-            list.or_else(|error| self.number(name).map(|one| vec![one]).map_err(|_| error))
-                .map(|list| list.into_iter().map(OrderedFloat).collect())
-        };
-        Ok(Some(match kind {
-            "GaussianDpEvent" => Central::Gaussian { noise_multiplier: real("noise_multiplier")? },
-            "LaplaceDpEvent" => Central::Laplace { noise_multiplier: real("noise_multiplier")? },
-            "DiscreteLaplaceDpEvent" => Central::DiscreteLaplace {
-                noise_parameter: real("noise_parameter")?,
-                sensitivity: real("sensitivity")?,
-            },
-            "DiscreteGaussianDpEvent" => Central::DiscreteGaussian {
-                sigma: real("sigma")?,
-                sensitivity: real("sensitivity")?,
-                dimension: self
-                    .get::<Option<f64>>("dimension", "a number or None")?
-                    .map(OrderedFloat),
-            },
-            "MixtureOfGaussiansDpEvent" => Central::MixtureOfGaussians {
-                standard_deviation: real("standard_deviation")?,
-                sensitivities: reals("sensitivities")?,
-                sampling_probs: reals("sampling_probs")?,
-            },
-            "TruncatedSubsampledGaussianDpEvent" => Central::TruncatedSubsampledGaussian {
-                dataset_size: real("dataset_size")?,
-                sampling_probability: real("sampling_probability")?,
-                truncated_batch_size: real("truncated_batch_size")?,
-                noise_multiplier: real("noise_multiplier")?,
-            },
-            "ExponentialMechanismDpEvent" => {
-                Central::ExponentialMechanism { epsilon: real("epsilon")? }
-            }
-            "PermuteAndFlipDpEvent" => Central::PermuteAndFlip { epsilon: real("epsilon")? },
-            "RandomizedResponseDpEvent" => Central::RandomizedResponse {
-                noise_parameter: real("noise_parameter")?,
-                num_buckets: real("num_buckets")?,
-            },
-            "EpsilonDeltaDpEvent" => {
-                Central::EpsilonDelta { epsilon: real("epsilon")?, delta: real("delta")? }
-            }
-            "ZCDpEvent" => Central::Zcdp { rho: real("rho")?, xi: real("xi")? },
-            "SingleEpochTreeAggregationDpEvent" => Central::TreeAggregation {
-                noise_multiplier: real("noise_multiplier")?,
-                step_counts: reals("step_counts")?,
-            },
-            _ => return Ok(None),
-        }))
-    }
-
-    fn randomizer(&self) -> PyResult<Randomizer> {
-        Ok(match self.get::<String>("randomizer", "a name")?.as_str() {
-            "binary" => Randomizer::Binary,
-            "summed-k-hot" => Randomizer::summed_hot(self.number("k")?)?,
-            "k-ary" => Randomizer::k_ary(self.number("k")?)?,
-            "rappor" => Randomizer::Rappor,
-            "optimised-unary" => Randomizer::OptimisedUnary,
-            "channel" => {
-                let matrix =
-                    self.get::<PyReadonlyArray2<f64>>("matrix", "an array with two dimensions")?;
-                let matrix = matrix.as_array();
-                Randomizer::matrix(&matrix.iter().copied().collect::<Vec<_>>(), matrix.nrows())?
-            }
-            "ldp" => Randomizer::AnyLocal,
-            other => refuse("randomizer", "a known kind", other)?,
+    /// The fields of a registered mechanism, which reads and checks them itself.
+    fn own(&self, shared: &[&str]) -> PyResult<Fields> {
+        self.0.iter().try_fold(Fields::default(), |fields, (name, value)| {
+            let name: String = name.extract()?;
+            Ok(if shared.contains(&&*name) { fields } else { fields.with(&name, value_of(&value)) })
         })
     }
 
     fn round(&self) -> PyResult<Round> {
         let flag = |name| self.get(name, "True or False");
-        let round = Round::new(self.randomizer()?, self.listing()?, flag("tier_visible")?)?;
+        let randomizer: String = self.get("randomizer", "a name")?;
+        let round = Round::new(
+            &randomizer,
+            self.own(&OF_EVERY_ROUND)?,
+            self.listing()?,
+            flag("tier_visible")?,
+        )?;
         let round = round.with_untrusted(self.number("colluding")?, self.number("dropouts")?)?;
         Ok(round.with_fresh_noise(flag("fresh_noise")?))
     }
@@ -156,7 +126,7 @@ impl PyEvent {
     /// An unknown kind is an event that no accountant supports.
     #[new]
     fn new(kind: &str, fields: &Bound<PyDict>) -> PyResult<Self> {
-        let fields = Fields(fields);
+        let fields = Arguments(fields);
         let number = |name| fields.number(name);
         let event = match kind {
             "ShuffleRound" => Event::round(fields.round()?),
@@ -178,7 +148,7 @@ impl PyEvent {
             "ParallelComposedDpEvent" => Event::parallel(fields.events()?),
             "NoOpDpEvent" => Event::no_op(),
             "NonPrivateDpEvent" => Event::non_private(),
-            _ => fields.central(kind)?.map_or_else(Event::unsupported, Event::central),
+            _ => Event::central(kind, fields.own(&[])?).unwrap_or_else(Event::unsupported),
         };
         Ok(Self(event?))
     }

@@ -4,11 +4,11 @@ mod accountant;
 mod event;
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 
-use crate::numeric::catch_nan;
-use crate::{Cancel, Charge, Error, Filter, Result, Workers};
+use crate::bound::catch_nan;
+use crate::{Cancel, Contract, Error, Result, Workers};
 
 pyo3::import_exception!(shufflebound.errors, NumericalError);
 pyo3::import_exception!(shufflebound.errors, ParameterError);
@@ -23,6 +23,12 @@ impl From<Error> for PyErr {
         match cause {
             Error::Unsupported { .. } => UnsupportedEventError::new_err((cause.to_string(), index)),
             Error::NotANumber { .. } => NumericalError::new_err((cause.to_string(), index)),
+            Error::Entry { name, entry, complaint } => ParameterError::new_err((
+                cause.to_string(),
+                index,
+                (name.clone(), *entry, complaint.clone()),
+            )),
+            Error::Type(message) => PyTypeError::new_err(message.clone()),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
             _ => ParameterError::new_err((cause.to_string(), index)),
         }
@@ -87,9 +93,9 @@ fn plan_filter(
     delta: f64,
     reserve: f64,
     order: Option<f64>,
-) -> Result<(f64, Charge)> {
-    catch_nan(|| Filter::new(epsilon, delta, reserve, order))
-        .map(|filter| (filter.order, filter.allowance))
+) -> Result<(f64, (f64, f64))> {
+    catch_nan(|| Contract::new(epsilon, delta, reserve, order))
+        .map(|contract| (contract.order, contract.allowance.into()))
 }
 
 // Fork safety rests on the GIL: see `detached`.

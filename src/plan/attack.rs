@@ -11,16 +11,16 @@ use std::sync::Arc;
 
 use super::sampling::copies;
 use super::{Plan, Planner};
-use crate::central::gaussian::LARGEST_SHIFT;
-use crate::central::gaussian_mixture::GaussianMixture;
-use crate::central::non_private;
+use crate::bound::{Interval, Upper};
 use crate::error::Result;
 use crate::event::{Event, Kind};
-use crate::numeric::down;
+use crate::kernel::Mechanism;
+use crate::mechanism::central::Nature;
+use crate::mechanism::pairs::finite::non_private;
+use crate::mechanism::pairs::gaussian::LARGEST_SHIFT;
+use crate::mechanism::pairs::gaussian_mixture::GaussianMixture;
+use crate::mechanism::wrappers::{Sampled, Witnessed};
 use crate::params::Relation;
-use crate::pld::Mechanism;
-use crate::pld::combine::Witnessed;
-use crate::pld::sampled::Sampled;
 
 /// What the second dataset's record adds to a sum.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,6 +32,8 @@ pub enum Others {
 
 /// A mixture with more components takes too long to attack.
 const MOST_COMPONENTS: usize = 2000;
+/// Rarer numbers of copies are not listed.
+const RAREST_COMPONENT: f64 = 1e-100;
 
 impl Planner<'_> {
     /// `bound`, with the attack on `event`, which is a kind of sampling.
@@ -60,8 +62,8 @@ impl Planner<'_> {
         let mut plan = Plan::default();
         match event.kind() {
             Kind::NonPrivate => plan = Plan::of(non_private()),
-            Kind::Central(central) if central.source_size().is_none() => {
-                let against_zero = others == Others::Zero && central.is_additive();
+            Kind::Central(central) if !matches!(central.nature(), Nature::DrawsFrom(_)) => {
+                let against_zero = others == Others::Zero && central.nature() == Nature::NoiseOnSum;
                 let relation = if against_zero { Relation::AddOrRemoveOne } else { self.relation };
                 plan = central.leaf(relation, 1.0)?.into();
             }
@@ -81,11 +83,10 @@ impl Planner<'_> {
             }
             Kind::PoissonSampled { rate, event } => {
                 let others = if rate.0 < 1.0 { Others::Zero } else { others };
-                plan = diluted(self.attack(event, others)?, rate.0);
+                plan = diluted(self.attack(event, others)?, rate.0.into());
             }
             Kind::WithoutReplacement { source, drawn, event } => {
-                let share =
-                    if drawn < source { down(*drawn as f64 / *source as f64, 1.0) } else { 1.0 };
+                let share = Interval::exact(*drawn as f64) / *source as f64;
                 plan = diluted(self.attack(event, others)?, share);
             }
             Kind::WithReplacement { source, drawn, event } if event.is_additive() => {
@@ -104,23 +105,30 @@ impl Planner<'_> {
     }
 }
 
-fn diluted(plan: Plan, rate: f64) -> Plan {
-    match rate {
-        0.0 => Plan::default(),
-        1.0 => plan,
+fn diluted(plan: Plan, rate: Interval) -> Plan {
+    match (rate.low.value(), rate.high.value()) {
+        (_, 0.0) => Plan::default(),
+        (1.0, _) => plan,
         _ => plan.wrapped(|inner| Arc::new(Sampled { rate, inner })),
     }
 }
 
-/// A Gaussian whose sum moves by `shift`, which was rounded up, for each time the target is drawn.
-fn shifted_by_each_copy([source, drawn]: [u64; 2], shift: f64) -> Plan {
+/// A Gaussian whose sum moves by `shift` for each time the target is drawn.
+fn shifted_by_each_copy([source, drawn]: [u64; 2], shift: Interval) -> Plan {
     let copies = copies(source, drawn);
-    if drawn == 0 || shift * drawn as f64 >= LARGEST_SHIFT || copies.mass.len() >= MOST_COMPONENTS {
+    let furthest = shift.high.value() * drawn as f64;
+    if drawn == 0 || furthest >= LARGEST_SHIFT || copies.mass.len() >= MOST_COMPONENTS {
         return Plan::default();
     }
-    let components = (copies.first..)
-        .zip(&copies.mass)
-        .map(|(copies, &chance)| (chance, copies as f64 * shift * (1.0 - 1e-9)))
-        .filter(|part| part.0 > 1e-100);
-    Plan::of(Arc::new(GaussianMixture::against_noise(components.collect())))
+    let (mut listed, mut unlisted): (_, Upper) = (Vec::new(), copies.cut);
+    for (count, &mass) in (copies.first..).zip(&copies.mass) {
+        let entry = || std::iter::once(mass);
+        let chance = Interval { low: copies.at_least(entry()), high: copies.at_most(entry()) };
+        if mass > RAREST_COMPONENT {
+            listed.push((chance, shift * count as f64));
+        } else {
+            unlisted += chance.high;
+        }
+    }
+    Plan::of(Arc::new(GaussianMixture::partly_listed(listed, unlisted)))
 }

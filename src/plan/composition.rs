@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::central::Leaf;
-use crate::central::gaussian::Gaussian;
-use crate::central::renyi::{Curve, Renyi};
+use crate::bound::{Interval, Upper};
 use crate::error::Result;
-use crate::numeric::{product_up, sum_up, up};
+use crate::kernel::{Mechanism, Term};
+use crate::mechanism::central::Leaf;
+use crate::mechanism::pairs::gaussian::Gaussian;
+use crate::mechanism::pairs::renyi::{Curve, Renyi};
+use crate::mechanism::pairs::unbounded::unbounded;
+use crate::mechanism::wrappers::Composite;
 use crate::params::{self, MAX_REPEATS};
-use crate::pld::composite::Composite;
-use crate::pld::{Mechanism, Term};
 
 /// Equal mechanisms are joined. Gaussians add up to one Gaussian, and Renyi curves to one curve.
 #[derive(Clone, Default)]
@@ -18,7 +19,7 @@ pub struct Plan {
     terms: Vec<Term>,
     places: HashMap<usize, usize>,
     /// The total squared ratio of sensitivity to noise.
-    gaussian: f64,
+    gaussian: Interval,
     renyi: Renyi,
 }
 
@@ -30,20 +31,20 @@ impl From<Leaf> for Plan {
             Leaf::Zcdp { rho, xi } => {
                 Self { renyi: Renyi { rho, xi, curves: Vec::new() }, ..Self::default() }
             }
-            Leaf::Other(mechanism) | Leaf::OneRecord(mechanism) => Self::of(mechanism),
+            Leaf::Group(mechanism) | Leaf::OneRecord(mechanism) => Self::of(mechanism),
         }
     }
 }
 
 impl Plan {
     pub fn of(mechanism: Arc<dyn Mechanism>) -> Self {
-        let term = Term { mechanism, count: 1 };
+        let term = Term::once(mechanism);
         Self { places: HashMap::from([(term.identity(), 0)]), terms: vec![term], ..Self::default() }
     }
 
     pub fn of_curve(curve: Curve) -> Self {
         Self {
-            renyi: Renyi { curves: vec![(Arc::new(curve), 1.0)], ..Renyi::default() },
+            renyi: Renyi { curves: vec![(Arc::new(curve), Upper::ONE)], ..Renyi::default() },
             ..Self::default()
         }
     }
@@ -63,50 +64,50 @@ impl Plan {
             self.terms[place].count =
                 params::whole("the number of runs of one event", count, 1, MAX_REPEATS)?;
         }
-        let grow = |total: &mut f64, part: f64| *total = sum_up(*total, product_up(part, runs));
-        grow(&mut self.gaussian, other.gaussian);
-        grow(&mut self.renyi.rho, other.renyi.rho);
-        grow(&mut self.renyi.xi, other.renyi.xi);
+        self.gaussian = self.gaussian + other.gaussian * runs;
+        self.renyi.rho += other.renyi.rho * runs;
+        self.renyi.xi += other.renyi.xi * runs;
         for (curve, count) in &other.renyi.curves {
             match self.renyi.curves.iter_mut().find(|(known, _)| Arc::ptr_eq(known, curve)) {
-                Some((_, total)) => grow(total, *count),
-                None => self.renyi.curves.push((curve.clone(), product_up(*count, runs))),
+                Some((_, total)) => *total += *count * runs,
+                None => self.renyi.curves.push((curve.clone(), *count * runs)),
             }
         }
         Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.terms.is_empty() && self.gaussian == 0.0 && self.renyi.is_empty()
+        self.terms.is_empty() && !self.has_gaussian() && self.renyi.is_empty()
+    }
+
+    fn has_gaussian(&self) -> bool {
+        self.gaussian.high > Upper::ZERO
     }
 
     /// The ratio of sensitivity to noise, if the plan is nothing but Gaussians.
-    pub fn only_gaussian(&self) -> Option<f64> {
-        (self.terms.is_empty() && self.renyi.is_empty() && self.gaussian > 0.0)
-            .then(|| self.shift())
-    }
-
-    fn shift(&self) -> f64 {
-        up(self.gaussian.sqrt(), 0.0)
+    pub fn only_gaussian(&self) -> Option<Interval> {
+        let alone = self.terms.is_empty() && self.renyi.is_empty();
+        (alone && self.has_gaussian()).then(|| self.gaussian.sqrt())
     }
 
     /// The mechanisms, then the pooled Gaussian and the pooled Renyi curve, if there are any.
     pub fn terms(&self) -> Vec<Term> {
-        let gaussian = (self.gaussian > 0.0).then(|| Gaussian::of(self.shift()));
-        let exposed = (self.renyi.rho + self.renyi.xi).is_infinite();
-        let renyi = (!self.renyi.is_empty()).then(|| {
-            if exposed { crate::central::unbounded() } else { Arc::new(self.renyi.clone()) as _ }
-        });
-        let pooled =
-            gaussian.into_iter().chain(renyi).map(|mechanism| Term { mechanism, count: 1 });
-        self.terms.iter().cloned().chain(pooled).collect()
+        let gaussian = self.has_gaussian().then(|| Gaussian::of(self.gaussian.sqrt()));
+        let exposed = self.renyi.rho + self.renyi.xi == Upper::INFINITY;
+        let renyi = (!self.renyi.is_empty())
+            .then(|| if exposed { unbounded() } else { Arc::new(self.renyi.clone()) as _ });
+        self.terms
+            .iter()
+            .cloned()
+            .chain(gaussian.into_iter().chain(renyi).map(Term::once))
+            .collect()
     }
 
     /// Where the terms of `part`, which was added to this plan, are in [`Self::terms`].
     pub fn places_of(&self, part: &Self) -> Vec<usize> {
-        let gaussian = (part.gaussian > 0.0).then_some(self.terms.len());
+        let gaussian = part.has_gaussian().then_some(self.terms.len());
         let renyi =
-            (!part.renyi.is_empty()).then_some(self.terms.len() + usize::from(self.gaussian > 0.0));
+            (!part.renyi.is_empty()).then_some(self.terms.len() + usize::from(self.has_gaussian()));
         part.terms
             .iter()
             .map(|term| self.places[&term.identity()])

@@ -16,14 +16,16 @@ pub use composition::Plan;
 pub use sampling::sampled_round;
 use view::View;
 
-use crate::central::renyi::Curve;
-use crate::central::{Leaf, non_private, unbounded};
 use crate::error::{Error, Result};
 use crate::event::{Event, Kind};
 use crate::exec::Cancel;
+use crate::kernel::Ceiling;
+use crate::mechanism::central::{Leaf, Nature};
+use crate::mechanism::pairs::finite::non_private;
+use crate::mechanism::pairs::renyi::Curve;
+use crate::mechanism::pairs::unbounded::unbounded;
+use crate::mechanism::wrappers::Group;
 use crate::params::{self, Relation};
-use crate::pld::Ceiling;
-use crate::pld::group::Group;
 use crate::shuffle::round::Round;
 
 /// Puts `prefix` before the path of a refusal.
@@ -126,7 +128,9 @@ impl<'a> Planner<'a> {
             Kind::NoOp => return Ok(Plan::default()),
             Kind::NonPrivate => return Ok(Plan::of(non_private())),
             Kind::Central(central) => {
-                central.source_size().map_or(Ok(()), |source| view.check_source(source))?;
+                if let Nature::DrawsFrom(source) = central.nature() {
+                    view.check_source(source)?;
+                }
                 match central.leaf(view.relation, view.group as f64)? {
                     Leaf::OneRecord(mechanism) => Plan::of(mechanism),
                     leaf => return Ok(Plan::from(leaf)),
@@ -137,7 +141,7 @@ impl<'a> Planner<'a> {
                 self.repeat_and_select(event, (mean.0, shape.0), one_record)?
             }
             Kind::PoissonSampled { rate, event: inner } => {
-                self.poisson(event, rate.0, inner, one_record)?
+                self.poisson(event, rate.0.into(), inner, one_record)?
             }
             Kind::WithoutReplacement { source, drawn, event: inner } => {
                 self.without_replacement(event, [*source, *drawn], inner, one_record)?
@@ -191,7 +195,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Plan> {
         let once = self.inner(event, view)?;
         let terms = once.terms();
-        match Ceiling::of(&terms).delta {
+        match Ceiling::of(&terms).delta.value() {
             _ if once.is_empty() => Ok(once),
             // There may be no run at all, so this has no witness.
             1.0 => Ok(Plan::of(unbounded())),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::{Plan, Planner, View};
 use crate::error::Result;
 use crate::event::Event;
-use crate::pld::Mechanism;
-use crate::pld::combine::{Reversed, Witnessed, Worst};
-use crate::pld::cumulants::Cumulants;
+use crate::kernel::Mechanism;
+use crate::mechanism::cumulants::Cumulants;
+use crate::mechanism::wrappers::{Reversed, Witnessed, Worst};
 
 impl Plan {
     /// The plans of those `events` that could be the worst.
@@ -17,7 +17,11 @@ impl Plan {
         let each = events.iter().zip(plans);
         let distinct = each.filter(|(event, plan)| seen.insert(*event) && !plan.is_empty());
         let plans: Vec<Self> = distinct.map(|(_, plan)| plan).collect();
-        match plans.iter().map(Self::only_gaussian).collect::<Option<Vec<f64>>>() {
+        match plans
+            .iter()
+            .map(|plan| Some(plan.only_gaussian()?.high.value()))
+            .collect::<Option<Vec<f64>>>()
+        {
             Some(shifts) => {
                 let widest = shifts.into_iter().zip(plans).max_by(|a, b| a.0.total_cmp(&b.0));
                 widest.into_iter().map(|(_, plan)| plan).collect()

@@ -7,7 +7,7 @@
 use super::at;
 use crate::error::{Error, Result};
 use crate::event::{Event, Kind};
-use crate::shuffle::randomizer::Randomizer;
+use crate::shuffle::randomizers::Report;
 use crate::shuffle::round::Round;
 
 /// What to say after naming how the round could run again.
@@ -54,29 +54,12 @@ fn each(events: &[Event], path: impl Fn(usize) -> String) -> Result<Vec<Vec<&Rou
     events.iter().enumerate().map(|(index, event)| at(|| path(index), remembered(event))).collect()
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Report {
-    Value(u64),
-    FlippedBits,
-    Other,
-}
-
-/// What a client sends, whether it is then shuffled or summed.
-fn report(randomizer: &Randomizer) -> Report {
-    match randomizer {
-        Randomizer::Binary => Report::Value(2),
-        Randomizer::KAry { k } => Report::Value(*k),
-        Randomizer::SummedHot { .. } | Randomizer::Rappor => Report::FlippedBits,
-        Randomizer::OptimisedUnary | Randomizer::Matrix(_) | Randomizer::AnyLocal => Report::Other,
-    }
-}
-
 /// The later of two steps whose rounds may send the same noise.
 fn second_use(steps: &[Vec<&Round>]) -> Option<usize> {
     let mut uses = Vec::new();
     for (step, rounds) in steps.iter().enumerate() {
         for round in rounds {
-            let report = report(&round.randomizer);
+            let report = round.randomizer.report();
             uses.extend(round.population.entries().map(|tier| (report, tier.eps0, step)));
         }
     }

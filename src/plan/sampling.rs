@@ -4,19 +4,21 @@ use std::sync::Arc;
 
 use super::view::Size;
 use super::{Plan, Planner, View, at};
-use crate::central::sampled_gaussian;
+use crate::bound::count::Count;
+use crate::bound::ladder::Ladder;
+use crate::bound::window::Window;
+use crate::bound::{Interval, Tail, Upper};
 use crate::error::Result;
 use crate::event::{Event, Kind};
-use crate::numeric::count::Count;
-use crate::numeric::tails::Ladder;
-use crate::numeric::window::Window;
-use crate::numeric::{Strict, defined, one_minus_exp_neg, product_up, up};
+use crate::kernel::{Mechanism, Method};
+use crate::mechanism::central::truncated::sampled_gaussian;
+use crate::mechanism::wrappers::{Cases, Diluted, Sampled, Witnessed};
 use crate::params::{self, Relation};
-use crate::pld::combine::{Cases, Witnessed};
-use crate::pld::diluted::Diluted;
-use crate::pld::sampled::Sampled;
-use crate::pld::{Mechanism, SMALLEST_TAIL};
 use crate::shuffle::round::Round;
+
+const POISSON: Method = Method("Poisson sampling by joint convexity");
+const WITHOUT_REPLACEMENT: Method = Method("sampling without replacement");
+const WITH_REPLACEMENT: Method = Method("sampling with replacement");
 
 /// The most draws of one record, on average.
 const MOST_COPIES: f64 = 1e4;
@@ -46,7 +48,7 @@ pub fn sampled_round(event: &Event) -> Result<Option<Round>> {
 /// How often one of `source` records is among `drawn` independent draws.
 pub fn copies(source: u64, drawn: u64) -> Window {
     if source > 1 {
-        Count::binomial(drawn, 1.0 / (source - 1) as f64).window(SMALLEST_TAIL)
+        Count::binomial(drawn, 1.0 / (source - 1) as f64).window(Tail::SMALLEST)
     } else {
         Window::point(drawn as i64)
     }
@@ -82,22 +84,21 @@ impl Planner<'_> {
     pub(super) fn poisson(
         &mut self,
         whole: &Event,
-        rate: f64,
+        rate: Interval,
         event: &Event,
         view: View,
     ) -> Result<Plan> {
         if let Kind::PoissonSampled { rate: inner, event } = event.kind() {
-            let both = product_up(rate, inner.0);
-            return at(|| ".event".into(), self.poisson(whole, both, event, view));
+            return at(|| ".event".into(), self.poisson(whole, rate * inner.0, event, view));
         }
-        if rate == 1.0 {
+        if rate == Interval::exact(1.0) {
             return self.inner(event, view);
         }
         // The size of the sample shows whether the target is in it only if nobody else could be.
         let may_be_alone = !matches!(view.size, Size::Exactly(2..));
         let view = view.in_sample(Size::Random);
         let plan = self.inner(event, view)?;
-        if rate == 0.0 || plan.is_empty() {
+        if rate.high == Upper::ZERO || plan.is_empty() {
             return Ok(Plan::default());
         }
         let sampled = |inner| Arc::new(Sampled { rate, inner }) as Arc<dyn Mechanism>;
@@ -108,7 +109,7 @@ impl Planner<'_> {
                 plan.wrapped(|inner| Arc::new(Cases::shown(rate, inner)))
             }
             _ if !event.is_additive() => {
-                self.attacked(Arc::new(Cases::new(vec![(rate, plan.mechanism())])), whole)?
+                self.attacked(Arc::new(Cases::new(vec![(rate.high, plan.mechanism())])), whole)?
             }
             Relation::ReplaceSpecial => plan.wrapped(sampled),
             Relation::ReplaceOne => {
@@ -118,10 +119,10 @@ impl Planner<'_> {
                     None => {
                         let stand_in = absent.mechanism();
                         let bound = Arc::new(Diluted {
-                            share: rate,
+                            share: rate.high,
                             neighbours,
                             stand_in: Some(stand_in.clone()),
-                            method: "Poisson sampling by joint convexity",
+                            method: POISSON,
                         });
                         let witnessed = Witnessed::new(bound, sampled(stand_in));
                         Arc::new(
@@ -165,14 +166,14 @@ impl Planner<'_> {
         if drawn == 0 || plan.is_empty() {
             return Ok(Plan::default());
         }
-        let share = up(drawn as f64 / source as f64, 0.0).strict_min(1.0);
+        let share = Upper::new(drawn as f64) / source as f64;
         let bound: Arc<dyn Mechanism> = match StandIn::within(event, view.relation) {
             StandIn::Shown => Arc::new(Cases::new(vec![(share, plan.mechanism())])),
             stand_in => Arc::new(Diluted {
                 share,
                 neighbours: plan.mechanism(),
                 stand_in: self.against_stand_ins(event, view, (stand_in, 1))?,
-                method: "sampling without replacement",
+                method: WITHOUT_REPLACEMENT,
             }),
         };
         self.attacked(bound, whole)
@@ -194,15 +195,16 @@ impl Planner<'_> {
             return Ok(Plan::default());
         }
         let stand_in = StandIn::within(event, view.relation);
-        let present = one_minus_exp_neg(-(drawn as f64) * (-1.0 / source as f64).ln_1p());
+        let present =
+            (-(Interval::exact(-1.0) / source as f64).ln_1p() * drawn as f64).one_minus_exp_neg();
         // Dilution needs the chance of each number of copies given that there is one.
-        let given = if stand_in == StandIn::Shown { 1.0 } else { present };
+        let given = if stand_in == StandIn::Shown { 1.0 } else { present.low.value() };
         let ladder = Ladder::from_window(&copies(source, drawn), COPIES_WIDTH);
         let rungs = ladder.rungs.iter().map(|rung| (rung.weight, rung.value.1));
         let (mut own, mut others) = (Vec::new(), Vec::new());
         for (weight, copies) in rungs.chain([(ladder.uncovered, drawn)]) {
-            if defined(weight) > 0.0 && copies > 0 {
-                let chance = up(weight / given, 8.0);
+            if weight > Upper::ZERO && copies > 0 {
+                let chance = weight / given;
                 own.push((chance, self.inner(event, View { group: copies, ..view })?.mechanism()));
                 let other = self.against_stand_ins(event, view, (stand_in, copies))?;
                 others.extend(other.map(|mechanism| (chance, mechanism)));
@@ -213,10 +215,10 @@ impl Planner<'_> {
             return self.attacked(neighbours, whole);
         }
         let bound = Diluted {
-            share: up(present, 8.0).strict_min(1.0),
+            share: present.high.at_most(1.0),
             neighbours,
             stand_in: (!others.is_empty()).then(|| Arc::new(Cases::new(others)) as _),
-            method: "sampling with replacement",
+            method: WITH_REPLACEMENT,
         };
         self.attacked(Arc::new(bound), whole)
     }

@@ -4,10 +4,15 @@ use std::sync::Arc;
 
 use super::population::{Population, Tier, remove_noisiest};
 use super::positions::Positions;
-use crate::numeric::count::Count;
-use crate::numeric::tails::Ladder;
-use crate::numeric::window::Window;
-use crate::pld::{Request, WitnessRequest};
+use crate::bound::count::Count;
+use crate::bound::ladder::Ladder;
+use crate::bound::window::Window;
+use crate::bound::{Interval, Lower, Tail};
+use crate::kernel::{Request, Witness, WitnessRequest};
+use crate::mechanism::amplify::amplified;
+
+/// A range of numbers of messages is this many times the accuracy wide.
+const RANGE_WIDTH: f64 = 1.5;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Sampling {
@@ -26,29 +31,40 @@ impl Sampling {
     }
 
     /// The chance that a user with this rate takes part.
-    pub fn presence(self, rate: f64) -> f64 {
+    pub fn presence(self, rate: f64) -> Interval {
         match self {
-            Self::Poisson => rate,
-            Self::Fixed { drawn, users } => drawn as f64 / users as f64,
+            Self::Poisson => rate.into(),
+            Self::Fixed { drawn, users } => Interval::exact(drawn as f64) / users as f64,
         }
     }
 
+    pub fn is_certain(self, rate: f64) -> bool {
+        self.draw().is_none() && rate == 1.0
+    }
+
+    /// About the share of the users whom a fixed sample holds, or else 1.
+    pub fn drawn_share(self) -> f64 {
+        self.presence(1.0).high.value()
+    }
+
     /// How many of `kept` users with this rate take part.
-    pub fn window(self, kept: u64, rate: f64, tail: f64) -> Window {
+    pub fn window(self, kept: u64, rate: f64, tail: Tail) -> Window {
         match self {
             Self::Fixed { drawn, users } => Window::hypergeometric(users, kept, drawn, tail),
             Self::Poisson if rate == 1.0 => Window::point(kept as i64),
-            Self::Poisson => Count::binomial(kept, rate / (1.0 - rate)).window(tail),
+            Self::Poisson => Count::of_successes(kept, rate).window(tail),
         }
     }
 
     /// Cases for the number of messages from `kept` users, each the largest of a range.
     pub fn messages(self, kept: u64, rate: f64, request: &Request) -> Ladder<u64> {
-        let window = self.window(kept, rate, 0.125 * request.tail);
-        if window.mass.len() == 1 && window.cut < 1e-300 {
-            return Ladder::certain(window.first as u64);
+        match self {
+            Self::Fixed { drawn, users } if kept == users => return Ladder::certain(drawn),
+            Self::Poisson if rate == 1.0 => return Ladder::certain(kept),
+            _ => {}
         }
-        Ladder::from_window(&window, 1.5 * request.accuracy).map(|(_, most)| most)
+        let window = self.window(kept, rate, request.tail.part(8));
+        Ladder::from_window(&window, RANGE_WIDTH * request.accuracy).map(|(_, most)| most)
     }
 }
 
@@ -148,6 +164,19 @@ impl Cohort {
             (Some(user), Some(positions)) => positions.target_at(user),
             _ => Some(fallback),
         }
+    }
+
+    /// The loss when every sender makes the most telling report, which alone has this loss. In a
+    /// fixed-size sample, it is known here only for equal users.
+    pub fn unanimous_loss(&self, loss: Lower) -> Option<Lower> {
+        let is_known = self.sampling.draw().is_none() || self.population.len() == 1;
+        is_known.then(|| amplified(loss, self.sampling.presence(1.0).low))
+    }
+
+    /// A witness on `target`, who was [`Self::attacked`], with that user's position.
+    pub fn naming(&self, target: Tier, request: &WitnessRequest, witness: Witness) -> Witness {
+        let position = |positions: &Positions| request.user.or_else(|| positions.of(target));
+        Witness { user: self.positions.as_ref().and_then(position), ..witness }
     }
 
     /// A rough measure of how much the user at a position leaks among users with this much noise.

@@ -1,14 +1,17 @@
 //! Rounds in which every user randomizes their own report.
+//!
+//! A `round` splits into `cohort`s of users who hide among each other. Its randomizer picks the
+//! analysis of each: `binary`, `sampled_sum` or `blanket`.
 
 mod binary;
 mod blanket;
 mod cohort;
 mod mixture;
-mod one_hot;
 pub mod participation;
 pub mod population;
 mod positions;
-pub mod randomizer;
+pub mod randomizers;
 pub mod round;
+mod sampled_sum;
 mod scores;
 mod thinning;

@@ -1,8 +1,8 @@
 //! Exact laws of counts, in logarithms, so that no tail underflows.
 
+use crate::bound::ln_add;
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::ln_add;
 use crate::params::{self, refuse};
 
 /// The programmes take time quadratic and cubic in the number of users.

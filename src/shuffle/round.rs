@@ -5,20 +5,20 @@ use std::sync::Arc;
 use super::cohort::Cohort;
 use super::population::{Hazard, Listing, Population, Separation, Tier};
 use super::positions::Positions;
-use super::randomizer::Randomizer;
+use super::randomizers::{REGISTRY, Randomizer, Tiers};
+use crate::bound::Strict;
 use crate::error::{Error, Result};
-use crate::numeric::Strict;
+use crate::kernel::Term;
+use crate::mechanism::registry::{Fields, Registered};
+use crate::mechanism::wrappers::{Composite, Worst};
 use crate::params;
-use crate::pld::Term;
-use crate::pld::combine::Worst;
-use crate::pld::composite::Composite;
 
 /// Each tier is analysed on its own when messages show it.
 const MOST_VISIBLE_TIERS: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Round {
-    pub randomizer: Randomizer,
+    pub randomizer: Registered<dyn Randomizer>,
     pub population: Arc<Population>,
     /// How many users may collude with the adversary, and how many may drop out.
     pub colluding: u64,
@@ -41,9 +41,17 @@ pub struct Changes {
 }
 
 impl Round {
-    pub fn new(randomizer: Randomizer, listing: Listing, tier_visible: bool) -> Result<Self> {
+    /// `fields` are the randomizer's own.
+    pub fn new(
+        randomizer: &str,
+        fields: Fields,
+        listing: Listing,
+        tier_visible: bool,
+    ) -> Result<Self> {
+        let randomizer = Registered::new(REGISTRY, randomizer, fields)
+            .unwrap_or_else(|| params::refuse("randomizer", "a known kind", randomizer))?;
         let separation =
-            Separation { by_tier: tier_visible, by_eps0: randomizer == Randomizer::AnyLocal };
+            Separation { by_tier: tier_visible, by_eps0: randomizer.tiers() == Tiers::Apart };
         Ok(Self {
             randomizer,
             population: Arc::new(listing.into_population(separation)?),
@@ -70,15 +78,14 @@ impl Round {
     }
 
     pub fn changed(&self, changes: Changes) -> Result<Self> {
-        let refuse = |reason: &str| Err(Error::Parameter(reason.to_owned()));
-        let randomizer = match (&self.randomizer, changes.k) {
-            (Randomizer::Matrix(_), _) if changes.eps0.is_some() => {
-                return refuse("a round with a matrix has no eps0 to vary");
-            }
-            (Randomizer::KAry { .. }, Some(k)) => Randomizer::k_ary(k)?,
-            (Randomizer::SummedHot { .. }, Some(k)) => Randomizer::summed_hot(k)?,
-            (_, Some(_)) => return refuse("only k-ary and k-hot rounds have a k to vary"),
-            (own, None) => own.clone(),
+        if changes.eps0.is_some() && self.randomizer.tiers() == Tiers::Meaningless {
+            return Err(Error::parameter("a round with a matrix has no eps0 to vary"));
+        }
+        let randomizer = match changes.k {
+            Some(k) => self.randomizer.with("k", k).ok_or_else(|| {
+                Error::parameter("only k-ary and k-hot rounds have a k to vary")
+            })??,
+            None => self.randomizer.clone(),
         };
         let resized = match changes.n {
             Some(n) => self.population.resized(n, self.hazard())?,
@@ -90,8 +97,8 @@ impl Round {
     }
 
     fn hazard(&self) -> Hazard {
-        match self.randomizer {
-            Randomizer::SummedHot { .. } => Hazard::FewerEquals,
+        match self.randomizer.tiers() {
+            Tiers::Counted => Hazard::FewerEquals,
             _ => Hazard::HigherRate,
         }
     }
@@ -190,11 +197,27 @@ impl Round {
             .zip(targets.iter().zip(sizes))
             .filter_map(|(crowd, (target, size))| Some((crowd, (*target)?.eps0, size)))
             .collect();
-        if self.randomizer == Randomizer::AnyLocal && everyone.common_rate().is_some() {
+        if self.randomizer.tiers() == Tiers::Apart && everyone.common_rate().is_some() {
             crowds.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.2.cmp(&b.2)));
             crowds.dedup_by(|next, kept| next.2 >= kept.2);
         }
         crowds.into_iter().map(|(crowd, ..)| crowd).collect()
+    }
+
+    fn term(&self, cohort: Cohort, to_zeros: bool) -> Result<Term> {
+        if cohort.population.common_rate().is_none() && !self.randomizer.takes_several_rates() {
+            return Err(Error::unsupported(
+                "only binary rounds are bounded with a different sample rate for each user",
+            ));
+        }
+        let mixes_tiers =
+            !matches!(self.randomizer.tiers(), Tiers::Unsupported | Tiers::Meaningless);
+        if !mixes_tiers && !cohort.population.has_one_eps0() {
+            return Err(Error::unsupported(
+                "no bound is proved for tiers of different eps0 with this randomizer",
+            ));
+        }
+        self.randomizer.term(cohort, to_zeros)
     }
 
     /// The round as the users of `tier` see it, or everyone. `None` if nobody takes part.
@@ -203,8 +226,7 @@ impl Round {
         if self.draw == Some(0) || self.population.common_rate() == Some(0.0) {
             return Ok(None);
         }
-        let each =
-            self.cohorts(tier)?.into_iter().map(|cohort| self.randomizer.term(cohort, to_zeros));
+        let each = self.cohorts(tier)?.into_iter().map(|cohort| self.term(cohort, to_zeros));
         let terms = each.collect::<Result<Vec<Term>>>()?;
         // Tiers with their own sample rates may differ in how their bits are composed.
         let term = if terms.iter().all(|term| term.count == terms[0].count) {

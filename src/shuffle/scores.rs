@@ -5,13 +5,29 @@
 
 use super::cohort::{Cohort, Sampling};
 use super::population::Tier;
+use crate::bound::concentration::bernstein_deviation;
+use crate::bound::count::Count;
+use crate::bound::window::Window;
+use crate::bound::{Lower, Strict, Tail, UNDERFLOW, UNIT, Upper, defined};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::count::Count;
-use crate::numeric::tails::bernstein_deviation;
-use crate::numeric::window::Window;
-use crate::numeric::{Strict, UNIT, defined, down, up};
-use crate::pld::Cell;
+use crate::kernel::{Cell, WitnessRequest};
+
+/// The most cells of a witness.
+pub const MOST_CELLS: usize = 3000;
+/// Cut mass is charged to every cell, so a witness cuts this much less than it may.
+const FINER_TAIL: f64 = 1e3;
+/// With a larger relative error, chances prove nothing worth having.
+const LARGEST_ERROR: f64 = 0.1;
+/// Smaller chances are not divided by.
+const LEAST_DIVISOR: f64 = 1e-200;
+/// More groups are added in parallel.
+const HANDFUL: usize = 16;
+
+/// Small beside every probability under the second dataset that matters, at losses up to `loss`.
+pub fn tail_for(request: &WitnessRequest, loss: f64) -> Tail {
+    request.tail.part(FINER_TAIL).discounted(loss)
+}
 
 /// One report's scores and their chances, each within 16 roundings.
 pub type Kernel = Vec<(i64, f64)>;
@@ -22,21 +38,24 @@ pub struct Pairs {
     pub chances: Vec<[f64; 2]>,
     /// Each chance is within this relative error, and then within `stray` of the truth.
     pub error: f64,
-    pub stray: f64,
+    pub stray: Upper,
 }
 
 impl Pairs {
     /// With the first dataset as `P`, or the second.
     pub fn cells(&self, first: usize) -> Vec<Cell> {
-        let possible = self.chances.iter().filter(|pair| defined(pair[first]) > 2.0 * self.stray);
+        if defined(self.error) >= LARGEST_ERROR {
+            return Vec::new();
+        }
+        // The smallest tail covers chances that underflowed.
+        let (stray, ln_error) =
+            ((self.stray + Tail::SMALLEST.mass()).value(), -Lower::new(-self.error).ln_1p());
+        let possible = self.chances.iter().filter(|pair| defined(pair[first]) > 2.0 * stray);
         let cell = |pair: &[f64; 2]| {
-            Cell::new(
-                down(pair[first] - self.stray, 1.0),
-                up(pair[1 - first] + self.stray, 1.0),
-                self.error,
-            )
+            let (p, q) = (Lower::new(pair[first]) - stray, Upper::new(pair[1 - first]) + stray);
+            Cell::one_sided(p.ln() - ln_error, q.ln() + ln_error)
         };
-        if defined(self.error) < 0.1 { possible.map(cell).collect() } else { Vec::new() }
+        possible.map(cell).collect()
     }
 
     /// Adds the events "the total is in this bin", for noise plus the target's score, scaled by `weight`.
@@ -58,27 +77,22 @@ impl Pairs {
             };
             target.map(|kernel| weight * kernel.iter().map(chance).sum::<f64>())
         }));
+        // A bin's sum, a kernel's sum, the kernel's own 16 roundings, and the products.
         let rounding = (width + target[0].len() + 20) as f64 * UNIT;
-        self.error = self.error.strict_max(noise.error + noise.cut + rounding);
-        self.stray = self.stray.strict_max(up(weight * noise.cut, 1.0));
+        self.error = self.error.strict_max(noise.error + noise.cut.value() + rounding);
+        self.stray = self.stray.max(noise.cut * weight);
     }
 }
 
 /// A Poisson rate that stands in for the sampling, and the chance that it cannot. The adversary
 /// turns a fixed sample into a Poisson one by dropping messages, unless that one is larger.
-pub fn poisson_rate(sampling: Sampling, rate: f64, tail: f64) -> (f64, f64) {
-    let Sampling::Fixed { drawn, users } = sampling else { return (rate, 0.0) };
-    let spread = drawn.min(users - drawn) as f64;
-    let variance = if 2 * drawn <= users {
-        spread
-    } else {
-        (spread + bernstein_deviation(drawn as f64, 1.0, -tail.ln())).strict_min(drawn as f64)
-    };
-    (
-        (drawn as f64 - bernstein_deviation(variance, 1.0, -tail.ln())).strict_max(0.0)
-            / users as f64,
-        tail,
-    )
+pub fn poisson_rate(sampling: Sampling, rate: f64, tail: Tail) -> (f64, Upper) {
+    let Sampling::Fixed { drawn, users } = sampling else { return (rate, Upper::ZERO) };
+    let (too_large, size) = (tail.risk(1), drawn as f64);
+    let deviation = |variance: Upper| bernstein_deviation(variance, Upper::ONE, too_large.level);
+    // The variance is at most the mean number of senders, and at most that of the absent.
+    let variance = (deviation(Upper::new(size)) + (users - drawn) as f64).at_most(size);
+    (((size - deviation(variance)) / users as f64).at_least(0.0).value(), too_large.chance)
 }
 
 /// Who sends reports in a real attack.
@@ -86,20 +100,21 @@ pub struct Senders {
     /// Each of these takes part with probability `rate`, and so does one more sender.
     pub others: Vec<Tier>,
     pub rate: f64,
-    /// The chance that the last sender is the target, and not one more like the others.
-    pub share: f64,
+    /// The chances that the last sender is the target, and that it is one more like the others.
+    pub share: (f64, f64),
     /// The chance that this description fails. If it is positive, the adversary drops messages.
-    pub failure: f64,
+    pub failure: Upper,
 }
 
 impl Senders {
-    pub fn new(cohort: &Cohort, target: Tier, tail: f64) -> Self {
-        if let (Some(drawn), 1) = (cohort.sampling.draw(), cohort.population.len()) {
+    pub fn new(cohort: &Cohort, target: Tier, tail: Tail) -> Self {
+        if let (Sampling::Fixed { drawn, users }, 1) = (cohort.sampling, cohort.population.len()) {
             let others = Vec::from_iter((drawn > 1).then_some(Tier { count: drawn - 1, ..target }));
-            return Self { others, rate: 1.0, share: cohort.sampling.presence(1.0), failure: 0.0 };
+            let share = (drawn as f64 / users as f64, (users - drawn) as f64 / users as f64);
+            return Self { others, rate: 1.0, share, failure: Upper::ZERO };
         }
         let (rate, failure) = poisson_rate(cohort.sampling, target.rate, tail);
-        Self { others: cohort.honest_others(target), rate, share: 1.0, failure }
+        Self { others: cohort.honest_others(target), rate, share: (1.0, 0.0), failure }
     }
 }
 
@@ -108,14 +123,14 @@ fn window_of(kernel: &[(i64, f64)]) -> Window {
     let last = kernel.iter().map(|&(score, _)| score).max().unwrap_or(0);
     let mut mass = vec![0.0; (last - first) as usize + 1];
     kernel.iter().for_each(|&(score, chance)| mass[(score - first) as usize] += chance);
-    Window { first, mass, cut: 1e-300, error: (16 + kernel.len()) as f64 * UNIT }
+    Window { first, mass, cut: Upper::new(UNDERFLOW), error: (16 + kernel.len()) as f64 * UNIT }
 }
 
 /// The total of `count` reports with one kernel.
-fn repeated(kernel: &[(i64, f64)], count: u64, tail: f64, cancel: &Cancel) -> Result<Window> {
+fn repeated(kernel: &[(i64, f64)], count: u64, tail: Tail, cancel: &Cancel) -> Result<Window> {
     let one = window_of(kernel);
     if let ([low, high], 2..) = (&one.mass[..], count)
-        && *low > 1e-200
+        && *low > LEAST_DIVISOR
     {
         let mut total = Count::binomial(count, high / low).window(tail);
         // The odds carry the kernel's rounding, which grows with the distance from the mode.
@@ -124,7 +139,8 @@ fn repeated(kernel: &[(i64, f64)], count: u64, tail: f64, cancel: &Cancel) -> Re
     }
     (0..count.ilog2()).rev().try_fold(one.clone(), |partial, bit| {
         cancel.check()?;
-        let tail = tail / (128u64 << bit) as f64;
+        // This partial sum is used `2^bit` times, and there are two sums at each of up to 64 stages.
+        let tail = tail.part((128u64 << bit) as f64);
         let doubled = partial.plus_quickly(&partial, tail);
         Ok(if count >> bit & 1 == 1 { doubled.plus(&one, tail) } else { doubled })
     })
@@ -134,18 +150,18 @@ fn repeated(kernel: &[(i64, f64)], count: u64, tail: f64, cancel: &Cancel) -> Re
 pub fn total<T: Sync>(
     groups: &[T],
     describe: &(impl Fn(&T) -> (u64, Kernel) + Sync),
-    tail: f64,
+    tail: Tail,
     cancel: &Cancel,
 ) -> Result<Window> {
-    const HANDFUL: usize = 16;
     if groups.len() > HANDFUL {
         let (left, right) = groups.split_at(groups.len() / 2);
-        let half = |groups| total(groups, describe, 0.45 * tail, cancel);
+        let [for_each_half, _] = tail.split();
+        let half = |groups| total(groups, describe, for_each_half, cancel);
         let (left, right) = rayon::join(|| half(left), || half(right));
-        return Ok(left?.plus_quickly(&right?, 0.1 * tail));
+        return Ok(left?.plus_quickly(&right?, tail.part(10)));
     }
     cancel.check()?;
-    let tail = (0.25 * tail / HANDFUL as f64).strict_max(1e-290);
+    let tail = tail.part(4.0 * HANDFUL as f64);
     groups.iter().try_fold(Window::point(0), |sum, group| {
         let (count, kernel) = describe(group);
         Ok(sum.plus_quickly(&repeated(&kernel, count, tail, cancel)?, tail))

@@ -1,6 +1,7 @@
 """Values at the ends of their ranges give a bound. Each of these could make a NaN on the way."""
 
 import math
+from fractions import Fraction
 
 import pytest
 
@@ -32,4 +33,4 @@ def test_the_bounds_are_in_order(transcript, delta):
 
 def test_delta_at_a_huge_epsilon_is_the_chance_of_exposure():
     event = Repeated(sb.homogeneous_round(1, math.inf, 0.01), 4)
-    assert 1 - 0.99**4 <= ACCOUNTANT.delta(event, 7e299) <= 0.04
+    assert 1 - (1 - Fraction(0.01)) ** 4 <= ACCOUNTANT.delta(event, 7e299) <= 0.04

@@ -7,44 +7,54 @@
 //! `alpha w(s - 1) - beta w(s or more)`. `alpha` is rounded up and `beta` down. Noise that was cut
 //! adds at most `alpha` times its mass.
 
-use crate::numeric::window::Window;
-use crate::numeric::{Strict, UNIT, check_defined, down, one_minus_exp_neg, up};
+use crate::bound::window::Window;
+use crate::bound::{Lower, UNIT, Upper, check_defined};
 use crate::shuffle::population::Tier;
+
+/// `g` is taken at no larger a loss, so that it stays finite.
+const LARGEST_LOSS: f64 = 690.0;
 
 /// The target's side of the profile, at each requested loss.
 pub struct Signal {
     /// `p - g q`, or 0 where that is negative.
-    pub gains: Vec<f64>,
-    pub betas: Vec<f64>,
+    pub gains: Vec<Upper>,
+    pub betas: Vec<Lower>,
 }
 
 /// How the last message may be somebody else's.
 #[derive(Debug, Clone, Copy)]
 pub struct Dilution {
-    /// At least the chance that it is the target's.
-    pub share: f64,
-    /// At most the chance that somebody else's is a one, and that it is a zero.
-    pub floors: [f64; 2],
+    /// The chance that it is the target's.
+    pub share: Upper,
+    /// The chances that somebody else's is a one, and that it is a zero.
+    pub floors: [Lower; 2],
 }
 
 impl Dilution {
-    pub const NONE: Self = Self { share: 1.0, floors: [0.0; 2] };
+    pub const NONE: Self = Self { share: Upper::ONE, floors: [Lower::ZERO; 2] };
 }
 
 impl Signal {
     pub fn new(target: Tier, losses: &[f64]) -> Self {
-        let truthful = target.truthful();
+        let truthful = target.chance_of_truth().high;
         let gain = |&loss: &f64| {
-            up(truthful * one_minus_exp_neg((target.eps0 - loss).strict_max(0.0)), 8.0)
+            truthful * (Upper::new(target.eps0) - loss).at_least(0.0).one_minus_exp_neg()
         };
-        let beta = |&loss: &f64| down(loss.strict_min(690.0).exp_m1(), 2.0);
+        let beta = |&loss: &f64| Lower::new(loss).at_most(LARGEST_LOSS).exp_m1();
         Self { gains: losses.iter().map(gain).collect(), betas: losses.iter().map(beta).collect() }
     }
 
-    /// Writes the larger of the profiles in both orders.
-    pub fn hidden_in(&self, noise: &Window, dilution: Dilution, deltas: &mut [f64]) {
+    /// The larger of the profiles in both orders.
+    pub fn among(&self, noise: &Window, dilution: Dilution) -> Vec<Upper> {
+        let mut deltas = vec![Upper::ZERO; self.gains.len()];
+        self.hidden_in(noise, dilution, &mut deltas);
+        deltas
+    }
+
+    /// The same, written in place.
+    pub fn hidden_in(&self, noise: &Window, dilution: Dilution, deltas: &mut [Upper]) {
         check_defined(&noise.mass);
-        deltas.fill(0.0);
+        deltas.fill(Upper::ZERO);
         self.sweep(noise.mass.iter().rev(), noise, dilution.share, dilution.floors[0], deltas);
         self.sweep(noise.mass.iter(), noise, dilution.share, dilution.floors[1], deltas);
     }
@@ -54,18 +64,21 @@ impl Signal {
         &self,
         mut inward: impl Iterator<Item = &'a f64>,
         noise: &Window,
-        share: f64,
-        floor: f64,
-        deltas: &mut [f64],
+        share: Upper,
+        floor: Lower,
+        deltas: &mut [Upper],
     ) {
-        // Rounding can leave the threshold one place off, which costs at most two errors more.
+        // Eight roundings cover the formula for `value`. Rounding can also leave the threshold one
+        // place off, which costs at most two errors more. `beyond` is rounded for each entry.
         let error = noise.error + 8.0 * UNIT;
         let (raised, lowered) = (1.0 + 4.0 * error, 1.0 - error - noise.mass.len() as f64 * UNIT);
-        let (share, drag) = (up(share, 2.0), down((1.0 - share) * floor, 6.0));
+        // Two more cover the products in `alpha` and their difference.
+        let drag = Lower::counted(((1.0 - share) * floor).value(), 2.0).value();
+        let (share, cut) = (Upper::counted(share.value(), 2.0).value(), noise.cut.value());
         let mut next = || inward.next().copied().unwrap_or(-1.0);
         let (mut edge, mut inner, mut beyond) = (next(), next(), 0.0);
         for ((delta, gain), beta) in deltas.iter_mut().zip(&self.gains).zip(&self.betas).rev() {
-            let alpha = share * gain - drag * beta;
+            let (alpha, beta) = (share * gain.value() - drag * beta.value(), beta.value());
             if alpha <= 0.0 {
                 continue;
             }
@@ -73,8 +86,8 @@ impl Signal {
                 beyond += edge;
                 (edge, inner) = (inner, next());
             }
-            let value = alpha * (edge * raised + noise.cut) - beta * beyond * lowered;
-            *delta = value.strict_max(*delta);
+            let value = alpha * (edge * raised + cut) - beta * beyond * lowered;
+            *delta = Upper::new(value).max(*delta);
         }
     }
 }

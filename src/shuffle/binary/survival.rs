@@ -3,15 +3,20 @@
 
 use rayon::prelude::*;
 
-use super::enumerate::{Datasets, Weights, Worlds};
 use super::table::Outcome;
+use super::worlds::{Datasets, Weights, Worlds};
+use crate::bound::{Strict, UNIT, Upper};
 use crate::error::Result;
 use crate::exec::Cancel;
-use crate::numeric::{Strict, UNIT, up};
-use crate::pld::Request;
-use crate::pld::discrete::{Atom, Pld};
-use crate::pld::envelope::raise;
+use crate::kernel::Request;
+use crate::kernel::envelope::raise;
+use crate::kernel::loss::{Atom, Pld};
 use crate::shuffle::population::Tier;
+
+/// The most nanoseconds to spend on listing datasets.
+const MOST_WORK: f64 = 2e10;
+/// About the nanoseconds of a dataset besides its table: at all, for each cell, and for each point.
+const WORK: (f64, f64, f64) = (1000.0, 50.0, 10.0);
 
 struct Lattice<'a> {
     worlds: &'a Worlds,
@@ -24,11 +29,11 @@ struct Lattice<'a> {
 
 impl Lattice<'_> {
     /// Entry `i` bounds the chance of a loss at point `i` or above. The last is for infinity.
-    fn survival(&self, datasets: &Datasets) -> Result<Vec<f64>> {
+    fn survival(&self, datasets: &Datasets) -> Result<Vec<Upper>> {
         self.cancel.check()?;
         let halves = datasets.halves(0.0, u32::MAX);
         if !halves.is_empty() {
-            let mut each: Vec<Vec<f64>> =
+            let mut each: Vec<Vec<Upper>> =
                 halves.par_iter().map(|half| self.survival(half)).collect::<Result<_>>()?;
             let (mut largest, other) = (each.swap_remove(0), &each[0]);
             raise(&mut largest, other);
@@ -37,6 +42,7 @@ impl Lattice<'_> {
         let (table, kept) = datasets.table();
         let Weights { weight, error, cut } = self.worlds.weights(&table, kept);
         let points = 2 * self.reach as usize + 2;
+        // A running total has a term for each cell and each point, and a chance up to 20 roundings.
         let error = table.error + error + (table.cells() + points + 20) as f64 * UNIT;
         let (p, q) = (self.target.truthful(), self.target.flipped());
         let mut masses = [vec![0.0; points], vec![0.0; points]];
@@ -49,19 +55,19 @@ impl Lattice<'_> {
                 }
                 let loss = ((chances[order] / chances[1 - order]).ln() + 3.0 * error)
                     .strict_min(self.target.eps0);
-                let point =
-                    (up(loss / self.step, 2.0).ceil() as i64).clamp(-self.reach, self.reach + 1);
+                let point = (Upper::counted(loss / self.step, 4.0).value().ceil() as i64)
+                    .clamp(-self.reach, self.reach + 1);
                 masses[(point + self.reach) as usize] += chances[order];
             }
         });
-        for masses in &mut masses {
-            let mut above = 0.0;
-            for mass in masses.iter_mut().rev() {
-                above += *mass;
-                *mass = (above * (1.0 + error) + cut).strict_min(1.0);
+        let [mut largest, other] = masses.map(|masses| {
+            let (mut above, mut survival) = (0.0, vec![Upper::ZERO; points]);
+            for (bound, mass) in survival.iter_mut().zip(masses).rev() {
+                above += mass;
+                *bound = Upper::new(above * (1.0 + error) + cut.value()).at_most(1.0);
             }
-        }
-        let [mut largest, other] = masses;
+            survival
+        });
         raise(&mut largest, &other);
         Ok(largest)
     }
@@ -69,28 +75,27 @@ impl Lattice<'_> {
 
 /// `None` if there are too many datasets to list. Losses past the request's last count as infinite.
 pub fn envelope(targets: &[(Tier, Worlds)], step: f64, request: &Request) -> Result<Option<Pld>> {
-    const MOST_WORK: f64 = 2e10;
     let reach = (request.losses[request.losses.len() - 1] / step).ceil() as i64 + 1;
     let work = |(_, worlds): &(Tier, Worlds)| {
         let halves =
             worlds.tiers.iter().enumerate().map(|(tier, users)| (tier, [users.count / 2; 2]));
         let (work, cells) = worlds.work(halves);
-        worlds.datasets() * (1000.0 + work + 50.0 * cells + 10.0 * reach as f64)
+        worlds.datasets() * (WORK.0 + work + WORK.1 * cells + WORK.2 * reach as f64)
     };
     if targets.iter().map(work).sum::<f64>() > MOST_WORK {
         return Ok(None);
     }
-    let mut survival = vec![0.0; 2 * reach as usize + 2];
+    let mut survival = vec![Upper::ZERO; 2 * reach as usize + 2];
     for (target, worlds) in targets {
         let lattice = Lattice { worlds, target: *target, step, reach, cancel: request.cancel };
         raise(&mut survival, &lattice.survival(&worlds.root())?);
     }
-    survival[0] = 1.0;
+    survival[0] = Upper::ONE;
     let atoms = (-reach..).zip(survival.windows(2)).filter(|(_, pair)| pair[0] > pair[1]);
-    let atom = |(point, pair): (i64, &[f64])| Atom {
+    let atom = |(point, pair): (i64, &[Upper])| Atom {
         loss: point as f64 * step,
-        ln_mass: up(pair[0] - pair[1], 1.0).ln(),
+        ln_mass: (pair[0] - pair[1].value()).ln(),
     };
     let infinite = survival[survival.len() - 1];
-    Ok((infinite < 1.0).then(|| Pld { atoms: atoms.map(atom).collect(), infinite }))
+    Ok((infinite < Upper::ONE).then(|| Pld { atoms: atoms.map(atom).collect(), infinite }))
 }

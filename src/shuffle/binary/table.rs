@@ -4,10 +4,16 @@
 //! of messages, so they are not counted in it.
 
 use super::signal::Signal;
-use crate::numeric::count::Count;
-use crate::numeric::window::Window;
-use crate::numeric::{Strict, UNIT, check_defined, convolve, defined, down, trim_ends, up};
+use crate::bound::count::Count;
+use crate::bound::window::Window;
+use crate::bound::{Lower, Strict, Tail, UNIT, Upper, check_defined, convolve, defined, trim_ends};
 use crate::shuffle::population::Tier;
+
+/// However rare a row is, it loses no more than this share, so that its entries keep their true size.
+const MOST_CUT_FROM_A_ROW: f64 = 1e-15;
+/// For estimates of size: a skewed count's window is longer by this share of the level, or by this
+/// many standard deviations, and the most ones rise by this much with each row.
+const SKEW: (f64, f64, f64) = (0.3, 60.0, 0.2);
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Row {
@@ -23,7 +29,7 @@ pub struct Table {
     first: i64,
     rows: Vec<Row>,
     mass: Vec<f64>,
-    pub cut: f64,
+    pub cut: Upper,
     pub error: f64,
 }
 
@@ -49,35 +55,34 @@ impl Table {
     }
 
     /// `holders[0]` users of a tier hold 0, and `holders[1]` hold 1.
-    pub fn of_tier(tier: Tier, holders: [u64; 2], tail: f64) -> Self {
-        let flips = holders.map(|users| Count::binomial(users, tier.odds()));
+    pub fn of_tier(tier: Tier, holders: [u64; 2], tail: Tail) -> Self {
+        let flips = holders.map(|users| Count::binomial(users, tier.odds().value()));
         match holders {
             _ if tier.rate == 1.0 => flips[0].minus(flips[1], tail).into(),
             [zeros, 0] => Self::sampled(tier, zeros, false, tail),
             [0, ones] => Self::sampled(tier, ones, true, tail),
             [zeros, ones] => {
-                let tail = tail / 3.0;
+                let tail = tail.part(3);
                 Self::sampled(tier, zeros, false, tail)
                     .plus(&Self::sampled(tier, ones, true, tail), tail)
             }
         }
     }
 
-    fn sampled(tier: Tier, users: u64, input: bool, tail: f64) -> Self {
-        let messages = Count::binomial(users, tier.rate / (1.0 - tier.rate)).window(0.25 * tail);
+    fn sampled(tier: Tier, users: u64, input: bool, tail: Tail) -> Self {
+        let messages = Count::of_successes(users, tier.rate).window(tail.part(4));
         let mut table = Self {
             first: messages.first,
             rows: Vec::new(),
             mass: Vec::new(),
-            cut: messages.cut,
+            cut: Upper::ZERO,
             error: 0.0,
         };
-        let odds = tier.odds();
+        let (odds, for_rows) = (tier.odds().value(), tail.part(8));
         for (sent, &weight) in (messages.first..).zip(&messages.mass) {
-            // A rare row may lose a larger share of itself, but keeps its entries' true size.
-            let share = (0.125 * tail / (weight * messages.mass.len() as f64))
-                .strict_min(1e-15)
-                .strict_max(0.125 * tail);
+            let share = for_rows
+                .given(weight * messages.mass.len() as f64)
+                .capped(MOST_CUT_FROM_A_ROW, for_rows);
             let flips = Count::binomial(sent as u64, odds).window(share);
             let ones = if input { flips.subtracted_from(sent) } else { flips };
             table.rows.push(Row {
@@ -86,28 +91,28 @@ impl Table {
                 len: ones.mass.len(),
             });
             table.mass.extend(ones.mass.iter().map(|mass| mass * weight));
-            (table.cut, table.error) =
-                (table.cut + weight * ones.cut, table.error.strict_max(ones.error + ones.cut));
+            table.cut += ones.cut * weight;
+            table.error = table.error.strict_max(ones.error + ones.cut.value());
         }
         Self {
-            cut: up(table.cut * (1.0 + messages.error), 2.0 * table.rows.len() as f64),
+            cut: messages.cut + table.cut * (Upper::ONE + messages.error),
             error: table.error + messages.error + UNIT,
             ..table
         }
     }
 
     /// About how many rows and columns `users` of a tier need.
-    pub fn shape(tier: Tier, users: u64, tail: f64) -> (f64, f64) {
-        let level = -tail.ln();
+    pub fn shape(tier: Tier, users: u64, tail: Tail) -> (f64, f64) {
+        let level = -tail.mass().ln();
         let span = |mean: f64, variance: f64, most: f64| {
             let reach = (2.0 * level * variance).sqrt();
-            (reach.strict_min(mean) + reach + (0.3 * level).strict_min(60.0 * variance.sqrt()))
+            (reach.strict_min(mean) + reach + (SKEW.0 * level).strict_min(SKEW.1 * variance.sqrt()))
                 .strict_min(most)
                 + 1.0
         };
         let sent = users as f64 * tier.rate;
         let rows = span(sent, sent * (1.0 - tier.rate), users as f64);
-        (rows, span(sent * tier.flipped(), sent * tier.variance(), sent + 0.2 * rows))
+        (rows, span(sent * tier.flipped(), sent * tier.variance(), sent + SKEW.2 * rows))
     }
 
     pub fn cells(&self) -> usize {
@@ -119,13 +124,13 @@ impl Table {
     }
 
     /// The law for two disjoint sets of users together.
-    pub fn plus(&self, other: &Self, tail: f64) -> Self {
+    pub fn plus(&self, other: &Self, tail: Tail) -> Self {
         let height = self.rows.len() + other.rows.len() - 1;
         let mut sum = Self {
             first: self.first + other.first,
             rows: Vec::with_capacity(height),
             mass: Vec::new(),
-            cut: 0.0,
+            cut: Upper::ZERO,
             error: 0.0,
         };
         let mut line = Vec::new();
@@ -147,7 +152,7 @@ impl Table {
                     other.entries(b),
                 );
             }
-            let (kept, taken) = trim_ends(&line, 0.5 * tail / height as f64);
+            let (kept, taken) = trim_ends(&line, tail.part(2.0 * height as f64).mass());
             sum.rows.push(Row {
                 first: first + kept.start as i64,
                 start: sum.mass.len(),
@@ -156,9 +161,8 @@ impl Table {
             sum.mass.extend(&line[kept]);
             sum.cut += taken;
         }
-        let error =
-            self.error + other.error + (self.mass.len().min(other.mass.len()) + 3) as f64 * UNIT;
-        let cut = up(self.cut + other.cut + sum.cut * (1.0 + error), height as f64 + 3.0);
+        let error = self.error + other.error + convolve::direct_error(&self.mass, &other.mass);
+        let cut = self.cut + other.cut + sum.cut * (Upper::ONE + error);
         Self { cut, error: error * (1.0 + error), ..sum }
     }
 
@@ -202,8 +206,10 @@ pub struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub fn new(signal: &'a Signal) -> Self {
-        let threshold = |(&beta, &gain): (&f64, &f64)| {
-            if gain > 0.0 { down(beta / gain, 2.0).strict_min(f64::MAX) } else { f64::INFINITY }
+        let threshold = |(&beta, &gain): (&Lower, &Upper)| match gain > Upper::ZERO {
+            // The ratio that this is compared with is rounded once.
+            true => Lower::counted(beta.value() / gain.value(), 2.0).at_most(f64::MAX).value(),
+            false => f64::INFINITY,
         };
         Self { signal, thresholds: signal.betas.iter().zip(&signal.gains).map(threshold).collect() }
     }
@@ -214,9 +220,10 @@ impl<'a> Tally<'a> {
         table: &Table,
         rate: f64,
         weight: impl Fn(i64) -> f64,
-        (error, cut): (f64, f64),
-        deltas: &mut [f64],
+        (error, cut): (f64, Upper),
+        deltas: &mut [Upper],
     ) {
+        // Each sum has up to two terms for each cell and one for each loss, and a term 12 roundings.
         let roundings = 2 * table.mass.len() + deltas.len() + 12;
         let error = defined(table.error + error + roundings as f64 * UNIT);
         check_defined(&table.mass);
@@ -235,15 +242,15 @@ impl<'a> Tally<'a> {
                 }
             }
         });
-        let mut total = [[cut, 0.0]; 2];
+        let mut total = [[cut.value(), 0.0]; 2];
         for (index, delta) in deltas.iter_mut().enumerate().rev() {
-            let (gain, beta) = (self.signal.gains[index], self.signal.betas[index]);
+            let (gain, beta) = (self.signal.gains[index].value(), self.signal.betas[index].value());
             let values = [0, 1].map(|order| {
                 let (total, sum) = (&mut total[order], sums[index + 1][order]);
                 *total = [total[0] + sum[0], total[1] + sum[1]];
                 gain * total[0] - beta * total[1]
             });
-            *delta = values[0].strict_max(values[1]).strict_max(0.0);
+            *delta = Upper::new(values[0].strict_max(values[1])).at_least(0.0);
         }
     }
 }

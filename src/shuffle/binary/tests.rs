@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
+use super::routes::{ENUMERATION, ROUTES};
+use super::signal::{Dilution, Signal};
 use super::*;
+use crate::bound::count::Count;
+use crate::bound::window::Window;
+use crate::bound::{Lower, Tail, catch_nan};
 use crate::exec::Cancel;
-use crate::numeric::Strict;
-use crate::numeric::count::Count;
-use crate::numeric::window::Window;
-use crate::shuffle::binary::signal::Dilution;
 use crate::shuffle::population::{Listing, Separation};
 
 const LOSSES: [f64; 12] = [0.0, 0.01, 0.03, 0.07, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3, 1.9, 2.8];
@@ -110,43 +111,30 @@ impl Case {
             losses: &LOSSES,
             direction: Direction::Forward,
             accuracy: self.accuracy,
-            tail: self.tail,
+            tail: Tail::new(self.tail),
             cancel,
         }
     }
 }
 
-fn covers(bound: &[f64], exact: &[f64]) -> bool {
-    bound.iter().zip(exact).all(|(bound, exact)| *bound >= exact - 1e-15)
+fn covers(bound: &[Upper], exact: &[f64]) -> bool {
+    bound.iter().zip(exact).all(|(bound, exact)| bound.value() >= exact - 1e-15)
 }
 
 proptest! {
     #[test]
     fn no_route_is_below_brute_force(case in cases()) {
-        let (round, cancel, open) = (case.round(), Cancel::default(), [1.0; LOSSES.len()]);
+        let (round, cancel) = (case.round(), Cancel::default());
         let request = &case.request(&cancel);
         for &target in &round.front {
-            let (crowd, signal, others) = (&round.crowd(target), &Signal::new(target, &LOSSES), round.others(target));
-            let exact = brute_force(target, &others, crowd.sampling.draw());
-            let mut routes = vec![("family", round.noise.profile(crowd, signal, request, &open))];
-            if let Some(thinning) = &round.thinning {
-                routes.push(("thinning", equal::profile(thinning, crowd, signal, request, &open)));
-            }
-            if crowd.holds_target {
-                for ceiling in [&open[..], &exact] {
-                    routes.push(("presence", round.noise.with_presence_shown(target.rate, signal, request, ceiling)));
+            let exact = brute_force(target, &round.others(target), round.cohort.sampling.draw());
+            let at = &Situation::new(&round, target, true, request);
+            // A route may lean on the bound that it is given, so it also gets the tightest one.
+            let tightest: Vec<Upper> = exact.iter().map(|&delta| Upper::counted(delta, 1e3)).collect();
+            for route in ROUTES.iter().chain([&ENUMERATION]).filter(|route| (route.holds)(at)) {
+                for ceiling in [&open(request), &tightest] {
+                    prop_assert!(covers(&(route.bound)(at, request, ceiling)?, &exact), "{:?}", route.method);
                 }
-            } else if !others.is_empty() {
-                let worlds = Worlds::new(target, &enumerate::rounded_up(&others, 2), MOST_TIERS, crowd.sampling, case.tail);
-                routes.push(("rounded", enumerate::profile(&worlds, signal, request, &open, 1.0)));
-            }
-            if !crowd.holds_target && crowd.sampling.presence(target.rate) == 1.0 && !others.is_empty() {
-                let rough = &Request { accuracy: 0.03, ..*request };
-                routes.push(("coins", coins::profile(&others, signal, request, &open)));
-                routes.push(("two binomials", two_binomials::profile(&others, signal, rough, &open)));
-            }
-            for (name, bound) in routes {
-                prop_assert!(covers(&bound?, &exact), "{name}");
             }
         }
     }
@@ -158,12 +146,13 @@ proptest! {
         for (index, &target) in case.tiers.iter().enumerate() {
             let mut others = case.tiers.clone();
             others[index].count -= 1;
-            crate::pld::envelope::raise(&mut exact, &brute_force(target, &others, round.cohort.sampling.draw()));
+            let own = brute_force(target, &others, round.cohort.sampling.draw());
+            exact.iter_mut().zip(own).for_each(|(worst, own)| *worst = own.strict_max(*worst));
         }
-        let request = Request { accuracy: 1e-5, tail: 1e-12, ..case.request(&cancel) };
+        let request = Request { accuracy: 1e-5, tail: Tail::new(1e-12), ..case.request(&cancel) };
         let bound = (&round as &dyn Mechanism).bounded(&request)?.deltas;
         prop_assert!(covers(&bound, &exact));
-        prop_assert!(bound.iter().zip(&exact).all(|(bound, exact)| *bound <= exact * 1.001 + 1e-7));
+        prop_assert!(bound.iter().zip(&exact).all(|(bound, exact)| bound.value() <= exact * 1.001 + 1e-7));
     }
 }
 
@@ -175,9 +164,10 @@ proptest! {
         tail in prop_oneof![Just(1e-40), 1e-6..1e-2],
     ) {
         let (target, count) = (Tier { count: 1, eps0, rate: 1.0 }, Count::binomial(n, odds));
-        let (noise, mut bound) = (count.window(1e-200), [0.0; LOSSES.len()]);
-        Signal::new(target, &LOSSES).hidden_in(&count.window(tail), Dilution { share, floors }, &mut bound);
-        for (bound, loss) in bound.into_iter().zip(LOSSES) {
+        let noise = count.window(Tail::new(1e-200));
+        let dilution = Dilution { share: Upper::new(share), floors: floors.map(Lower::new) };
+        let bound = Signal::new(target, &LOSSES).among(&count.window(Tail::new(tail)), dilution);
+        for (bound, loss) in bound.into_iter().map(Upper::value).zip(LOSSES) {
             let order = |step: i64, floor: f64| -> f64 {
                 let chance = |own: f64, total: i64| {
                     let sent = share * own + (1.0 - share) * floor;
@@ -203,10 +193,9 @@ proptest! {
         case.tiers.iter_mut().for_each(|tier| tier.count *= users / total);
         case.draw = case.draw.map(|drawn| drawn.min(total - 1).max(1) * (users / total));
         case.tail = case.tail.strict_max(1e-5);
-        let (round, cancel, open) = (case.round(), Cancel::default(), [1.0; LOSSES.len()]);
+        let (round, cancel) = (case.round(), Cancel::default());
         let (target, request) = (round.front[0], &case.request(&cancel));
-        let (crowd, signal) = (&round.crowd(target), &Signal::new(target, &LOSSES));
-        let draw = crowd.sampling.draw();
+        let (at, draw) = (&Situation::new(&round, target, true, request), round.cohort.sampling.draw());
         let rate = |tier: Tier| if draw.is_some() { 0.5 } else { tier.rate };
         let laws = [0, 4, ones].map(|quarters| {
             let users = round.others(target).into_iter().flat_map(|tier| (0..tier.count).map(move |user| (tier, user)));
@@ -215,9 +204,8 @@ proptest! {
             })
         });
         let leaked = worst_profile(Tier { rate: rate(target), ..target }, &laws, draw);
-        prop_assert!(covers(&round.noise.profile(crowd, signal, request, &open)?, &leaked));
-        if let Some(thinning) = &round.thinning {
-            prop_assert!(covers(&equal::profile(thinning, crowd, signal, request, &open)?, &leaked));
+        for route in [routes::poisson::FAMILY, routes::equal::THINNING].iter().filter(|route| (route.holds)(at)) {
+            prop_assert!(covers(&(route.bound)(at, request, &open(request))?, &leaked), "{:?}", route.method);
         }
     }
 }
@@ -225,8 +213,8 @@ proptest! {
 #[test]
 fn a_signal_charges_the_error_of_its_noise() {
     let signal = Signal::new(Tier { count: 1, eps0: 3.0, rate: 1.0 }, &LOSSES);
-    let stated = Window { error: 1e-3, ..Count::binomial(40, 0.3).window(1e-60) };
-    let mut bound = [0.0; LOSSES.len()];
+    let stated = Window { error: 1e-3, ..Count::binomial(40, 0.3).window(Tail::new(1e-60)) };
+    let mut bound = [Upper::ZERO; LOSSES.len()];
     signal.hidden_in(&stated, Dilution::NONE, &mut bound);
     // The worst true law is high up to some count, and low from there on.
     for (turn, sign) in (0..40).flat_map(|turn| [(turn, 0.999e-3), (turn, -0.999e-3)]) {
@@ -234,7 +222,7 @@ fn a_signal_charges_the_error_of_its_noise() {
             mass * if count <= turn { 1.0 + sign } else { 1.0 - sign }
         };
         let mass = stated.mass.iter().enumerate().map(moved).collect();
-        let mut exact = [0.0; LOSSES.len()];
+        let mut exact = [Upper::ZERO; LOSSES.len()];
         signal.hidden_in(&Window { mass, error: 0.0, ..stated }, Dilution::NONE, &mut exact);
         assert!(bound.iter().zip(exact).all(|(&bound, exact)| bound >= exact));
     }
@@ -244,13 +232,13 @@ fn a_signal_charges_the_error_of_its_noise() {
 fn a_nan_in_the_noise_is_not_read_as_no_mass() {
     let noise = Window { mass: vec![0.25, f64::NAN, 0.25], ..Window::point(0) };
     let signal = Signal::new(Tier { count: 1, eps0: 1.0, rate: 1.0 }, &LOSSES);
-    let in_window = crate::numeric::catch_nan(|| {
-        signal.hidden_in(&noise, Dilution::NONE, &mut [0.0; LOSSES.len()]);
+    let in_window = catch_nan(|| {
+        signal.hidden_in(&noise, Dilution::NONE, &mut [Upper::ZERO; LOSSES.len()]);
         Ok(())
     });
-    let in_table = crate::numeric::catch_nan(|| {
+    let in_table = catch_nan(|| {
         let (tally, table) = (table::Tally::new(&signal), noise.clone().into());
-        tally.profile(&table, 1.0, |_| 1.0, (0.0, 0.0), &mut [0.0; LOSSES.len()]);
+        tally.profile(&table, 1.0, |_| 1.0, (0.0, Upper::ZERO), &mut [Upper::ZERO; LOSSES.len()]);
         Ok(())
     });
     for result in [in_window, in_table] {

@@ -1,27 +1,46 @@
 //! Concrete pairs of datasets for a binary round. The best of a few candidates is kept.
 
-use super::enumerate::{Weights, Worlds};
 use super::table::{Outcome, Table};
+use super::worlds::{Weights, Worlds};
+use crate::bound::count::Count;
+use crate::bound::ladder::Ladder;
+use crate::bound::{Interval, Lower, Strict, Tail, UNIT, ln_total};
 use crate::error::Result;
-use crate::numeric::count::Count;
-use crate::numeric::tails::Ladder;
-use crate::numeric::{Strict, UNIT, amplified_loss, down, ln_add};
-use crate::pld::{Cell, Direction, Goal, SMALLEST_TAIL, Witness, WitnessRequest};
+use crate::kernel::{Cell, Direction, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::{Cohort, Sampling};
 use crate::shuffle::population::Tier;
-use crate::shuffle::scores::{self, Pairs};
+use crate::shuffle::scores::{self, MOST_CELLS, Pairs};
 
 /// About how many nanoseconds a search over the others' inputs may take.
 const SEARCH_BUDGET: f64 = 3e6;
+/// The upper bound for many tiers is dear, so past this many the budget grows with their cube, by up
+/// to the second.
+const MANY_TIERS: (f64, f64) = (10.0, 10.0);
+/// With more tiers there is no search.
 const MOST_SEARCHED: usize = 64;
-const MOST_CELLS: usize = 3000;
+/// About the nanoseconds of a dataset besides its table: at all, and for each cell.
+const WORK: (f64, f64) = (1000.0, 150.0);
+/// The search tries this many datasets, and this many more for each pair of tiers.
+const TRIALS: (usize, usize) = (10, 12);
+/// Up to this many targets are tried, and half as many in a round of the second's entries.
+const TARGETS: (usize, usize) = (20, 1000);
+/// The adversary drops up to about this share of the messages, to reach a round number.
+const DROPPED_SHARE: f64 = 1e-3;
+/// All numbers of messages together have this many times the usual cells.
+const MORE_CELLS: usize = 10;
+/// The finest fraction that stands in for a share. Each unit of its denominator costs like wasting
+/// this share of the noise, and twice that at this standard deviation.
+const FRACTIONS: (i64, f64, f64) = (16, 1e-4, 300.0);
+/// Keeps the waste finite when there is no noise.
+const LEAST_NOISE: f64 = 1e-9;
+/// From this `eps0` on, flips may be too rare for a float.
+const RARE_FLIPS: f64 = 30.0;
 
 struct Attack<'a> {
     target: Tier,
     others: Vec<Tier>,
     sampling: Sampling,
-    /// Small beside every probability under the second dataset that matters.
-    tail: f64,
+    tail: Tail,
     request: &'a WitnessRequest<'a>,
 }
 
@@ -50,7 +69,7 @@ pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result
         return Ok(target.and_then(|target| all_ones(cohort, target, request)));
     }
     let alone = request.user.is_none();
-    let tried = (20_000_000 / (1000 + cohort.population.len()) / 1000).max(1);
+    let tried = (TARGETS.0 * TARGETS.1 / (TARGETS.1 + cohort.population.len())).max(1);
     let spread = front
         .iter()
         .copied()
@@ -65,7 +84,7 @@ pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result
         } else {
             target.eps0
         };
-        let tail = (1e-3 * request.tail * (-loss).exp()).strict_max(SMALLEST_TAIL);
+        let tail = scores::tail_for(request, loss);
         let attack = Attack {
             target,
             others: cohort.honest_others(target),
@@ -78,21 +97,20 @@ pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result
             best = Some((candidate, target));
         }
     }
-    Ok(best.map(|(candidate, target)| Witness {
-        description: describe(target, candidate.input, &candidate.ones, request),
-        cells: candidate.cells,
-        largest_loss: 0.0,
+    Ok(best.map(|(candidate, target)| {
+        let description = describe(target, candidate.input, &candidate.ones, request);
+        cohort.naming(target, request, Witness::new(candidate.cells, Lower::ZERO, description))
     }))
 }
 
-/// With every other user at 0, the largest loss is that of the outcome "all ones". In a fixed-size
-/// sample, it is known here only for equal users.
+/// With every other user at 0, the largest loss is that of the outcome "all ones".
 fn all_ones(cohort: &Cohort, target: Tier, request: &WitnessRequest) -> Option<Witness> {
-    (cohort.sampling.draw().is_none() || cohort.population.len() == 1).then(|| Witness {
-        cells: Vec::new(),
-        largest_loss: down(amplified_loss(target.eps0, cohort.sampling.presence(1.0)), 12.0),
-        description: describe(target, 1, &[], request),
-    })
+    let loss = cohort.unanimous_loss(Lower::new(target.eps0))?;
+    Some(cohort.naming(
+        target,
+        request,
+        Witness::new(Vec::new(), loss, describe(target, 1, &[], request)),
+    ))
 }
 
 /// The target holds `input` in the first dataset, and of the others just `ones` hold 1. Flipping
@@ -129,9 +147,9 @@ impl Attack<'_> {
         );
         let (work, cells) = worlds
             .work(worlds.tiers.iter().enumerate().map(|(tier, users)| (tier, [users.count, 0])));
-        let work = work + 150.0 * cells + 1000.0;
-        // The upper bound for many tiers is dear, so the search may be too.
-        let budget = SEARCH_BUDGET * (self.others.len() as f64 / 10.0).powi(3).clamp(1.0, 10.0);
+        let work = WORK.0 + work + WORK.1 * cells;
+        let budget = SEARCH_BUDGET
+            * (self.others.len() as f64 / MANY_TIERS.0).powi(3).clamp(1.0, MANY_TIERS.1);
         let found = match self.others[..] {
             _ if self.others.len() <= MOST_SEARCHED && work < 0.5 * budget => {
                 self.search(&worlds, (budget / work) as usize)?
@@ -176,15 +194,17 @@ impl Attack<'_> {
                 ]);
             });
             // The tables' odds are rounded down, by at most four roundings for each flip.
-            let error =
-                2.0 * table.error + table.cut + error + (12 + 4 * table.cells()) as f64 * UNIT;
+            let error = 2.0 * table.error
+                + table.cut.value()
+                + error
+                + (12 + 4 * table.cells()) as f64 * UNIT;
             let holders = tiers.iter().zip(ones).filter(|(_, ones)| **ones > 0);
             let holders = holders.map(|(tier, &count)| Tier {
                 count,
                 rate: if self.sampling.draw().is_some() { 1.0 } else { tier.rate },
                 ..*tier
             });
-            self.judge(&Pairs { chances, error, stray: cut + SMALLEST_TAIL }, holders.collect())
+            self.judge(&Pairs { chances, error, stray: cut }, holders.collect())
         };
         let mut ones = vec![0; tiers.len()];
         let mut best = evaluate(&ones);
@@ -203,7 +223,7 @@ impl Attack<'_> {
                 {
                     let mut trial = centre.clone();
                     trial[tier] = moved;
-                    if tried.len() >= trials.min(10 + 12 * tiers.len() * tiers.len()) {
+                    if tried.len() >= trials.min(TRIALS.0 + TRIALS.1 * tiers.len() * tiers.len()) {
                         break 'search;
                     }
                     if moved <= tiers[tier].count && tried.insert(trial.clone()) {
@@ -227,7 +247,7 @@ impl Attack<'_> {
     fn equal_users(&self, tier: Tier) -> Pairs {
         let users = tier.count + 1;
         let messages = self.sampling.window(users, tier.rate, self.tail);
-        let ladder = Ladder::from_window(&messages, 1e-3);
+        let ladder = Ladder::from_window(&messages, DROPPED_SHARE);
         let mut pairs = Pairs::default();
         for rung in ladder.rungs.iter().filter(|rung| rung.value.0 > 0) {
             let (sent, share) = (rung.value.0, rung.value.0 as f64 / users as f64);
@@ -239,17 +259,20 @@ impl Attack<'_> {
                 ]
             };
             let (p, q) = (self.target.truthful(), self.target.flipped());
-            let mut noise = Count::binomial(sent - 1, tier.odds()).window(self.tail);
+            let mut noise = Count::binomial(sent - 1, tier.odds().value()).window(self.tail);
             noise.error *= 2.0;
             pairs.add_totals(
                 &noise,
                 [&report(p, q), &report(q, p)],
-                rung.weight,
-                MOST_CELLS.min(10 * MOST_CELLS / ladder.rungs.len()),
+                rung.weight.value(),
+                MOST_CELLS.min(MORE_CELLS * MOST_CELLS / ladder.rungs.len()),
             );
         }
-        let error = pairs.error + 3.0 * messages.error + messages.cut + 8.0 * UNIT;
-        Pairs { error, stray: pairs.stray + SMALLEST_TAIL, ..pairs }
+        // A rung's weight was raised by the window's error and its own roundings, and may be that much low.
+        Pairs {
+            error: pairs.error + 3.0 * messages.error + messages.cut.value() + 8.0 * UNIT,
+            ..pairs
+        }
     }
 
     /// Any others who all hold 0. The best statistic is the ones less their expected share of the
@@ -266,11 +289,12 @@ impl Attack<'_> {
             let noise = sum(&|tier| rate_of(tier).0 * tier.variance());
             // A finer fraction widens the window, so it has to pay.
             let cost = |&(above, below): &(i64, i64)| {
-                let waste =
-                    total_wobble * (above as f64 / below as f64 - share).powi(2) / (noise + 1e-9);
-                waste + 1e-4 * below as f64 * (1.0 + noise.sqrt() / 300.0)
+                let waste = total_wobble * (above as f64 / below as f64 - share).powi(2)
+                    / (noise + LEAST_NOISE);
+                waste + FRACTIONS.1 * below as f64 * (1.0 + noise.sqrt() / FRACTIONS.2)
             };
-            let fractions = (1..=16).map(|below| ((share * below as f64).round() as i64, below));
+            let fractions =
+                (1..=FRACTIONS.0).map(|below| ((share * below as f64).round() as i64, below));
             best = fractions.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(best);
         }
         let kernel = |tier: &Tier, one: f64, zero: f64| {
@@ -287,38 +311,31 @@ impl Attack<'_> {
             1.0,
             MOST_CELLS,
         );
-        pairs.stray += rate_of(&self.target).1 + SMALLEST_TAIL;
+        pairs.stray += rate_of(&self.target).1;
         Ok(pairs)
     }
 
     /// With every other user at 0, the events "no ones" and "some one", in logarithms. They carry
     /// the attack when flips are too rare for a float.
     fn extremes(&self) -> Vec<Candidate> {
-        if self.target.eps0 < 30.0 {
+        if self.target.eps0 < RARE_FLIPS {
             return Vec::new();
         }
-        let presence = |tier: &Tier| self.sampling.presence(tier.rate);
-        let ln_flip = |tier: &Tier| presence(tier).ln() - tier.eps0;
-        // A union bound on the others' ones, which holds for a fixed sample too.
-        let ln_noise = self
-            .others
-            .iter()
-            .map(|tier| (tier.count as f64).ln() + ln_flip(tier))
-            .fold(f64::NEG_INFINITY, ln_add);
-        let slop = 1e-12 + 1e-15 * self.others.len() as f64;
-        let some_one = Cell::from_logs(
-            presence(&self.target).ln(),
-            ln_add(ln_noise, ln_flip(&self.target)),
-            slop,
-        );
-        let mut candidates = vec![(1, some_one)];
-        if presence(&self.target) == 1.0 {
-            let none = |tier: &Tier| tier.count as f64 * (-tier.rate * tier.flipped()).ln_1p();
-            let ln_none: f64 = self.others.iter().map(none).sum();
-            candidates.push((
-                0,
-                Cell::from_logs(ln_none, ln_none - self.target.eps0, slop * (1.0 - ln_none)),
-            ));
+        let (target, presence) = (self.target, |tier: &Tier| self.sampling.presence(tier.rate));
+        // A union bound on everyone's ones, which holds for a fixed sample too.
+        let ln_flips = |tier: &Tier| (presence(tier).high * tier.count as f64).ln() - tier.eps0;
+        let ln_any_flip = ln_total(self.others.iter().chain([&target]).map(ln_flips));
+        let ln_truthful = target.chance_of_truth().low.ln();
+        let mut candidates =
+            vec![(1, Cell::one_sided(presence(&target).low.ln() + ln_truthful, ln_any_flip))];
+        if self.sampling.is_certain(target.rate) {
+            let flip = |tier: &Tier| {
+                tier.chance_of_truth() * Interval::exact(-tier.eps0).exp() * tier.rate
+            };
+            let ln_none: Interval =
+                self.others.iter().map(|tier| (-flip(tier)).ln_1p() * tier.count as f64).sum();
+            candidates
+                .push((0, Cell::one_sided(ln_none.low + ln_truthful, ln_none.high - target.eps0)));
         }
         let candidate = |(input, cell)| Candidate {
             score: self.request.goal.score(&[cell]),

@@ -6,12 +6,27 @@
 use rayon::prelude::*;
 
 use super::channel::Channel;
+use crate::bound::{Lower, Strict, Tail, UNDERFLOW, Upper};
 use crate::error::Result;
-use crate::numeric::{Strict, amplified_loss, down};
-use crate::pld::{Cell, Goal, SMALLEST_TAIL, Witness, WitnessRequest};
+use crate::kernel::{Cell, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::Cohort;
 use crate::shuffle::population::Tier;
-use crate::shuffle::scores::{self, Kernel, Pairs, Senders};
+use crate::shuffle::scores::{self, Kernel, MOST_CELLS, Pairs, Senders};
+
+/// Scores are capped at this many times the largest gain, plus this many standard deviations of gains.
+const SCORE_CAP: (f64, f64) = (2.0, 10.0);
+/// The most levels of a score. Each unit of the total's standard deviation costs like wasting this
+/// share of the variance.
+const LEVELS: (u32, f64) = (100, 1e-5);
+/// Below this many users times outputs, each attempt is cheap and the usual choice less reliable.
+const SMALL_ROUND: f64 = 2000.0;
+/// The attempts in a small round and in any other, among the datasets of this many pairs.
+const ATTEMPTS: (usize, usize) = (6, 2);
+const PAIRS: usize = 8;
+/// Scores are aimed at no larger an epsilon, and tails are cut for a loss this much larger.
+const LARGEST_AIM: (f64, f64) = (30.0, 2.0);
+/// A rarer output gets no score.
+const RAREST_SCORED: f64 = 1e-100;
 
 /// A real randomizer for each `eps0`.
 pub type Real = Box<dyn Fn(f64) -> Channel + Send + Sync>;
@@ -32,13 +47,14 @@ fn rounded_scores(ideal: &[f64], weights: &[f64], users: f64) -> Vec<i64> {
         (0..weights.len()).map(|y| weights[y] * values(y)).sum::<f64>()
     };
     let variance = |values: &dyn Fn(usize) -> f64| {
-        (mean(&|y| values(y).powi(2)) - mean(values).powi(2)).strict_max(1e-300)
+        (mean(&|y| values(y).powi(2)) - mean(values).powi(2)).strict_max(UNDERFLOW)
     };
     // A score far below what the gains can make up for decides the test alone, so it is capped.
     let gain = ideal.iter().copied().fold(0.0, f64::strict_max);
-    let cap = 2.0 * gain + 10.0 * (users * mean(&|y| ideal[y].strict_max(0.0).powi(2))).sqrt();
+    let cap = SCORE_CAP.0 * gain
+        + SCORE_CAP.1 * (users * mean(&|y| ideal[y].strict_max(0.0).powi(2))).sqrt();
     let largest =
-        ideal.iter().map(|score| score.abs().strict_min(cap)).fold(1e-300, f64::strict_max);
+        ideal.iter().map(|score| score.abs().strict_min(cap)).fold(UNDERFLOW, f64::strict_max);
     let at = |levels: u32| {
         ideal
             .iter()
@@ -49,9 +65,9 @@ fn rounded_scores(ideal: &[f64], weights: &[f64], users: f64) -> Vec<i64> {
         let (scores, unit) = (at(levels), largest / f64::from(levels));
         let waste = variance(&|y| ideal[y].clamp(-cap, cap) - unit * scores[y] as f64)
             / variance(&|y| ideal[y].clamp(-cap, cap));
-        waste + 1e-5 * (users * variance(&|y| scores[y] as f64)).sqrt()
+        waste + LEVELS.1 * (users * variance(&|y| scores[y] as f64)).sqrt()
     };
-    at((1..=100)
+    at((1..=LEVELS.0)
         .map(|levels| (cost(&levels), levels))
         .min_by(|a, b| a.0.total_cmp(&b.0))
         .map_or(1, |best| best.1))
@@ -76,14 +92,17 @@ impl Attack {
     pub fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
         let Some(target) = self.cohort.attacked(request, self.target) else { return Ok(None) };
         let own = (self.randomizer)(target.eps0).along(request.direction);
+        let named = |witness| self.cohort.naming(target, request, witness);
         if let Goal::Pure = request.goal {
-            return Ok(self.most_telling_output(&own).filter(|_| target.rate > 0.0));
+            return Ok(self.most_telling_output(&own).filter(|_| target.rate > 0.0).map(named));
         }
         let users = self.cohort.population.users() as f64;
-        // Few users make each attempt cheap, and the usual choice less reliable.
-        let attempts =
-            if users * (own.blanket.len() as f64) < 2000.0 { 6 } else { own.pairs.len().min(2) };
-        let mut worlds: Vec<(f64, [usize; 2], usize)> = (own.pairs.iter().take(8))
+        let attempts = if users * (own.blanket.len() as f64) < SMALL_ROUND {
+            ATTEMPTS.0
+        } else {
+            own.pairs.len().min(ATTEMPTS.1)
+        };
+        let mut worlds: Vec<(f64, [usize; 2], usize)> = (own.pairs.iter().take(PAIRS))
             .flat_map(|&pair| {
                 own.rows.iter().enumerate().map(move |(input, row)| (pair, input, row))
             })
@@ -100,15 +119,12 @@ impl Attack {
             let scored = each.map(|cells| (request.goal.score(&cells), cells));
             let (score, cells) =
                 scored.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a candidate");
-            Ok((
-                score,
-                Witness { cells, largest_loss: 0.0, description: describe(&own, pair, input) },
-            ))
+            Ok((score, Witness::new(cells, Lower::ZERO, describe(&own, pair, input))))
         };
         let found: Vec<(f64, Witness)> =
             worlds.par_iter().take(attempts).map(attempt).collect::<Result<_>>()?;
         let best = found.into_iter().reduce(|best, next| if next.0 > best.0 { next } else { best });
-        Ok(best.map(|best| best.1))
+        Ok(best.map(|best| named(best.1)))
     }
 
     /// For each output, the event that someone sends it. This catches outputs too rare for a score.
@@ -131,33 +147,28 @@ impl Attack {
         );
         let cell = |y: usize| {
             // An output's chance is monotone in `eps0`, and a union bound covers the senders.
-            let others =
-                (users - 1.0) * noisiest.rows[input][y].strict_max(quietest.rows[input][y]);
-            Cell::new(
-                presence * own.rows[pair[0]][y],
-                presence * (own.rows[pair[1]][y] + others) + SMALLEST_TAIL,
-                2.0 * own.error,
-            )
+            let others = Upper::new(noisiest.rows[input][y].strict_max(quietest.rows[input][y]))
+                * (users - 1.0);
+            let p = presence.low * own.rows[pair[0]][y] * (Lower::ONE - own.error);
+            let q = presence.high * (others + own.rows[pair[1]][y]) / (Lower::ONE - own.error);
+            // The smallest tail covers chances that underflowed.
+            Cell::one_sided(p.ln(), (q + Tail::SMALLEST.mass()).ln())
         };
         (0..own.blanket.len()).map(cell).collect()
     }
 
     /// The loss when everyone sends the most telling output, and the others hold the second input.
-    /// In a fixed-size sample, it is known here only for equal users.
     fn most_telling_output(&self, own: &Channel) -> Option<Witness> {
         let largest_ratio = |[a, b]: [usize; 2]| {
-            let outputs = own.rows[a].iter().zip(&own.rows[b]).filter(|(_, q)| **q > 1e-300);
+            let outputs = own.rows[a].iter().zip(&own.rows[b]).filter(|(_, q)| **q > UNDERFLOW);
             outputs.map(|(p, q)| p / q).fold(1.0, f64::strict_max)
         };
         let each = own.pairs.iter().map(|&pair| (largest_ratio(pair), pair));
         let (ratio, pair) = each.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let loss = (down(ratio.ln(), 2.0) - 3.0 * own.error).strict_max(0.0);
-        let alike = self.cohort.sampling.draw().is_none() || self.cohort.population.len() == 1;
-        alike.then(|| Witness {
-            cells: Vec::new(),
-            largest_loss: down(amplified_loss(loss, self.cohort.sampling.presence(1.0)), 12.0),
-            description: describe(own, pair, pair[1]),
-        })
+        // Two chances' errors, and the rounding of their quotient.
+        let loss =
+            self.cohort.unanimous_loss((Lower::new(ratio).ln() - 3.0 * own.error).at_least(0.0))?;
+        Some(Witness::new(Vec::new(), loss, describe(own, pair, pair[1])))
     }
 
     fn pairs(
@@ -169,11 +180,11 @@ impl Attack {
         request: &WitnessRequest,
     ) -> Result<Pairs> {
         let epsilon = if let Goal::Alone { epsilon, .. } = request.goal {
-            epsilon.strict_min(30.0)
+            epsilon.strict_min(LARGEST_AIM.0)
         } else {
             0.0
         };
-        let tail = (1e-3 * request.tail * (-epsilon - 2.0).exp()).strict_max(SMALLEST_TAIL);
+        let tail = scores::tail_for(request, epsilon + LARGEST_AIM.1);
         let Senders { others, rate, share, failure } = Senders::new(&self.cohort, target, tail);
         let sampled = own.clone().sampled(rate);
         let law = |tier: &Tier| {
@@ -195,12 +206,16 @@ impl Attack {
             sampled.rows[row]
                 .iter()
                 .zip(&sampled.rows[input])
-                .map(|(own, other)| share * own + (1.0 - share) * other)
+                .map(|(own, other)| share.0 * own + share.1 * other)
                 .collect::<Vec<f64>>()
         };
         let [p, q] = &pair.map(diluted);
         let ideal = |y: usize| {
-            if typical[y] > 1e-100 { (p[y] - epsilon.exp() * q[y]) / typical[y] } else { 0.0 }
+            if typical[y] > RAREST_SCORED {
+                (p[y] - epsilon.exp() * q[y]) / typical[y]
+            } else {
+                0.0
+            }
         };
         let scores =
             rounded_scores(&(0..typical.len()).map(ideal).collect::<Vec<_>>(), &typical, users);
@@ -225,9 +240,9 @@ impl Attack {
                 .collect::<Kernel>()
         };
         let mut pairs = Pairs::default();
-        pairs.add_totals(&noise, [&shared(p), &shared(q)], 1.0, 3000);
+        pairs.add_totals(&noise, [&shared(p), &shared(q)], 1.0, MOST_CELLS);
         pairs.chances.extend((0..typical.len()).filter(|&y| lone(y)).map(|y| [p[y], q[y]]));
-        pairs.stray += failure + SMALLEST_TAIL;
+        pairs.stray += failure;
         Ok(pairs)
     }
 }

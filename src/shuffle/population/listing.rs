@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{Column, Population};
 use crate::error::Result;
-use crate::params::{self, MAX_USERS, refuse};
+use crate::params::{self, MAX_USERS};
 
 /// Each entry's tier name, as an index into `names`.
 #[derive(Debug, Clone, Default)]
@@ -72,10 +72,7 @@ impl Listing {
             ("crowds", self.crowds.as_ref().map(Vec::len)),
         ];
         for (name, other) in lengths {
-            if let Some(other) = other.filter(|&other| other != len) {
-                let expected = format!("equal to len(eps0s), which is {len}");
-                return refuse(&format!("len({name})"), &expected, other);
-            }
+            params::same_length((name, other.unwrap_or(len)), ("eps0s", len))?;
         }
         Ok(())
     }

@@ -10,9 +10,12 @@ pub use listing::{Labels, Listing, Separation};
 use rayon::prelude::*;
 pub use resize::Hazard;
 
+use crate::bound::{Interval, Lower, Strict, Upper};
 use crate::error::Result;
-use crate::numeric::{Strict, down, product_up};
 use crate::params;
+
+/// Smaller odds have lost their relative accuracy, and are taken as 0.
+const LEAST_ODDS: f64 = 1e-290;
 
 /// Users with one local epsilon and one sample rate.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,23 +28,29 @@ pub struct Tier {
 impl Tier {
     /// The odds of a flip, rounded down. Less noise is always safe: a noisier user is a mixture
     /// of a less noisy one over both inputs.
-    pub fn odds(self) -> f64 {
-        let odds = down((-self.eps0).exp(), 1.0);
-        if odds < 1e-290 { 0.0 } else { odds }
+    pub fn odds(self) -> Lower {
+        let odds = Lower::new(-self.eps0).exp().at_most(1.0f64.next_down());
+        if odds.value() < LEAST_ODDS { Lower::ZERO } else { odds }
     }
 
+    pub fn chance_of_truth(self) -> Interval {
+        Interval::exact(1.0) / (Interval::exact(-self.eps0).exp() + 1.0)
+    }
+
+    /// Within 4 roundings.
     pub fn truthful(self) -> f64 {
         1.0 / (1.0 + (-self.eps0).exp())
     }
 
+    /// Within 5 roundings.
     pub fn flipped(self) -> f64 {
         let odds = (-self.eps0).exp();
         odds / (1.0 + odds)
     }
 
-    /// The variance of one report, whatever the input.
+    /// The variance of one report, whatever the input, at the rounded odds.
     pub fn variance(self) -> f64 {
-        let odds = self.odds();
+        let odds = self.odds().value();
         odds / ((1.0 + odds) * (1.0 + odds))
     }
 
@@ -178,7 +187,7 @@ impl Population {
     pub fn sampled(&self, rate: f64) -> Self {
         Self {
             rates: Column::new(
-                self.rates.0.iter().map(|&own| product_up(own, rate).strict_min(own)).collect(),
+                self.rates.0.iter().map(|&own| (Upper::new(own) * rate).value()).collect(),
             ),
             ..self.clone()
         }
@@ -243,6 +252,10 @@ impl Population {
         crowds.iter().map(|crowd| users(crowd).expect("a crowd has a user")).collect()
     }
 
+    pub fn has_one_eps0(&self) -> bool {
+        self.eps0s.iter().all(|&eps0| eps0 == self.eps0s[0])
+    }
+
     /// The rate that everyone shares, if they do.
     pub fn common_rate(&self) -> Option<f64> {
         self.rates.uniform().then(|| self.rates.at(0))
@@ -287,7 +300,8 @@ impl Population {
     pub fn tiers(&self) -> Vec<Tier> {
         const BINS_PER_UNIT: f64 = 2048.0;
         const LARGEST_BINNED: f64 = 32.0;
-        let Some(rate) = self.common_rate().filter(|_| self.len() > 8192) else {
+        const MOST_UNBINNED: usize = 8192;
+        let Some(rate) = self.common_rate().filter(|_| self.len() > MOST_UNBINNED) else {
             return self.exact_tiers();
         };
         let mut bins =

@@ -11,8 +11,8 @@ use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 
 use super::{Column, Population, Tier};
+use crate::bound::{Strict, UNDERFLOW};
 use crate::error::Result;
-use crate::numeric::Strict;
 use crate::params::{self, MAX_USERS, refuse};
 
 /// Besides a larger `eps0`, what makes a user more exposed than another in the same crowd.
@@ -67,7 +67,7 @@ impl Population {
         }
         let key = |entry: usize| {
             let (crowd, user) = (self.crowd_of(entry), Tier { count: 1, ..self.entry(entry) });
-            let exposure = signal[crowd as usize].powi(2) / (noise[crowd as usize] + 1e-300);
+            let exposure = signal[crowd as usize].powi(2) / (noise[crowd as usize] + UNDERFLOW);
             let values = Reverse([user.eps0, user.rate].map(OrderedFloat));
             (
                 OrderedFloat(exposure),

@@ -156,6 +156,9 @@ def _check_ranges(population: dict[str, Any], rows: Sequence[int]) -> None:
     try:
         heterogeneous_round(**population)
     except ParameterError as error:
-        entry = re.search(r"\[(\d+)\]", str(error))
-        where = f"row {rows[int(entry[1]) if entry else 0]}: " if entry or len(rows) == 1 else ""
-        raise FileFormatError(where + re.sub(r"s?\[\d+\]", "", str(error))) from None
+        if error.entry is None:
+            where = f"row {rows[0]}: " if len(rows) == 1 else ""
+            raise FileFormatError(f"{where}{error}") from None
+        name, position, complaint = error.entry
+        message = f"row {rows[position]}: {name.removesuffix('s')} {complaint}"
+        raise FileFormatError(message) from None

@@ -1,0 +1,44 @@
+//! Sums over the top of a tilted law, from every point at once.
+
+use super::law::Law;
+use crate::bound::{Bound, Side};
+
+/// For each point, in its own tilted units, two sums over the mass at a distance `x >= 0` above it:
+/// `weight` of `decay^(x / step)`, and `excess` of a ramp that rises from 0 by `gain` times that.
+pub struct Tails<S> {
+    sums: Vec<(f64, f64)>,
+    side: std::marker::PhantomData<S>,
+}
+
+pub struct TailSums<S> {
+    pub weight: Bound<S>,
+    pub excess: Bound<S>,
+}
+
+impl<S: Side> Tails<S> {
+    /// With a decay of 1, the weight is the mass, and a gain of one step makes the excess `E x`.
+    /// With `e^-step` and `1 - e^-step`, they are `E e^-x` and `E (1 - e^-x)`.
+    pub fn new(law: &Law<S>, decay: Bound<S>, gain: Bound<S>) -> Self {
+        let untilt = (Bound::<S>::new(-law.step) * law.kind.tilt).exp();
+        let [untilt, decay, gain] = [untilt, untilt * decay, untilt * gain].map(Bound::value);
+        let (mut weight, mut excess) = (0.0, 0.0);
+        let mut sums = vec![(0.0, 0.0); law.mass.len()];
+        for (sum, entry) in sums.iter_mut().zip(&law.mass).rev() {
+            excess = untilt * excess + gain * weight;
+            weight = decay * weight + entry;
+            *sum = (weight, excess);
+        }
+        Self { sums, side: std::marker::PhantomData }
+    }
+
+    /// `None` past the top. Underflow is within the slack of the law.
+    pub fn at(&self, offset: usize) -> Option<TailSums<S>> {
+        let &(weight, excess) = self.sums.get(offset)?;
+        // No term is negative, and each is rounded twice for every point that it passes.
+        let roundings = 2.0 * (self.sums.len() - offset) as f64;
+        Some(TailSums {
+            weight: Bound::counted(weight, roundings),
+            excess: Bound::counted(excess, roundings),
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! Any mechanism with one `(epsilon, delta)` guarantee.
+
+use std::sync::Arc;
+
+use super::{Central, EXPOSED, Leaf, Nature, stated_guarantee};
+use crate::error::Result;
+use crate::mechanism::pairs::finite::{Finite, non_private};
+use crate::mechanism::registry::{Fields, Registration};
+use crate::params::{Relation, non_negative, probability};
+
+pub const EVENT: Registration<dyn Central> = Registration {
+    name: "EpsilonDeltaDpEvent",
+    build: |fields| {
+        let epsilon = fields.number("epsilon", non_negative)?;
+        Ok(Arc::new(Event { epsilon, delta: fields.number("delta", probability)? }))
+    },
+    examples: || [0.0, 0.01].map(|delta| Fields::of([("epsilon", 0.8), ("delta", delta)])).into(),
+};
+
+struct Event {
+    epsilon: f64,
+    delta: f64,
+}
+
+impl Central for Event {
+    fn nature(&self) -> Nature {
+        Nature::BlackBox
+    }
+
+    fn leaf(&self, _: Relation, _: f64) -> Result<Leaf> {
+        Ok(match (self.epsilon, self.delta) {
+            (f64::INFINITY, _) => Leaf::Group(non_private()),
+            (0.0, 0.0) => Leaf::Nothing,
+            (epsilon, delta) => Leaf::OneRecord(Arc::new(Finite::approximate(epsilon, delta))),
+        })
+    }
+
+    fn assumptions(&self, _: Relation) -> Vec<String> {
+        [stated_guarantee()].into_iter().chain((self.delta > 0.0).then(|| EXPOSED.into())).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! The standard mechanisms, as `dp_accounting` defines them, and a user's own pair of tables.
+//! docs/events.md has each bound's source. To add one, see docs/architecture.md.
+
+mod discrete_gaussian;
+mod discrete_laplace;
+mod epsilon_delta;
+mod exponential;
+mod gaussian;
+mod laplace;
+mod mixture;
+mod permute_and_flip;
+mod randomized_response;
+mod tree;
+pub mod truncated;
+mod zcdp;
+
+use std::sync::Arc;
+
+use super::pairs::finite::non_private;
+use super::pairs::unbounded::unbounded;
+use super::registry::Registration;
+use crate::bound::{Interval, Lower, Upper};
+use crate::error::Result;
+use crate::kernel::Mechanism;
+use crate::params::Relation;
+
+pub const REGISTRY: &[Registration<dyn Central>] = &[
+    discrete_gaussian::EVENT,
+    discrete_laplace::EVENT,
+    epsilon_delta::EVENT,
+    exponential::EVENT,
+    gaussian::EVENT,
+    laplace::EVENT,
+    mixture::EVENT,
+    permute_and_flip::EVENT,
+    randomized_response::EVENT,
+    tree::EVENT,
+    truncated::EVENT,
+    zcdp::EVENT,
+];
+
+/// The most numbers in a field that is a list.
+const LONGEST_LIST: u64 = 10_000;
+/// For assumptions about a sensitivity that the relation does not rescale.
+const AS_GIVEN: &str = "which must already allow for the relation";
+pub const EXPOSED: &str = "part of delta is a chance of being exposed outright";
+
+/// An event that has no other inside it. Nothing here has a default, since no answer is always safe.
+pub trait Central: Send + Sync {
+    fn nature(&self) -> Nature;
+
+    /// The mechanism when `group` records change, or why there is none.
+    fn leaf(&self, relation: Relation, group: f64) -> Result<Leaf>;
+
+    /// What the bound takes for granted besides fresh noise, starting with the sensitivity.
+    fn assumptions(&self, relation: Relation) -> Vec<String>;
+}
+
+/// What sampling needs to know about a mechanism.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Nature {
+    /// Noise on a sum of bounded records, so that a missing record is a zero one.
+    NoiseOnSum,
+    /// Known by its guarantee alone, so it may show how many records it was given.
+    BlackBox,
+    /// Does not show that number, but a missing record may change the places of others.
+    Positional,
+    /// Draws a sample of its own from exactly this many records.
+    DrawsFrom(u64),
+}
+
+/// What a central mechanism adds to a plan.
+pub enum Leaf {
+    Nothing,
+    /// A Gaussian mechanism with this squared ratio of sensitivity to noise.
+    Gaussian(Interval),
+    Zcdp {
+        rho: Upper,
+        xi: Upper,
+    },
+    /// The mechanism for the whole group.
+    Group(Arc<dyn Mechanism>),
+    /// One record's mechanism. The planner applies group privacy.
+    OneRecord(Arc<dyn Mechanism>),
+}
+
+impl Leaf {
+    /// A mechanism whose largest loss is `epsilon`, if that is positive and finite.
+    fn pure<M: Mechanism + 'static>(epsilon: Interval, mechanism: impl FnOnce() -> M) -> Self {
+        match epsilon.high.value() {
+            0.0 => Self::Nothing,
+            f64::INFINITY if epsilon.low == Lower::INFINITY => Self::Group(non_private()),
+            f64::INFINITY => Self::Group(unbounded()),
+            _ => Self::Group(Arc::new(mechanism())),
+        }
+    }
+}
+
+/// How many bounds on a record a sum moves by. Replacing a record can move it by two.
+fn reach(relation: Relation, group: f64) -> Interval {
+    Interval::exact(group) * if relation == Relation::ReplaceOne { 2.0 } else { 1.0 }
+}
+
+/// `signal` over `noise`. No signal, or infinite noise, leaks nothing.
+fn over(signal: Interval, noise: f64) -> Interval {
+    if noise.is_infinite() { Interval::exact(0.0) } else { signal / noise }
+}
+
+fn times(relation: Relation) -> &'static str {
+    if relation == Relation::ReplaceOne { "twice " } else { "" }
+}
+
+/// The assumption of noise that is scaled to a bound on a record's norm.
+fn scaled_to_norm(noise: &str, norm: u8, relation: Relation) -> String {
+    let times = times(relation);
+    format!(
+        "the {noise} noise is scaled to a bound on one record's {norm}-norm, and the sensitivity used is {times}that bound"
+    )
+}
+
+fn scaled_to_scores() -> String {
+    format!(
+        "the selection's epsilon is scaled to the sensitivity of its scores to one record, {AS_GIVEN}"
+    )
+}
+
+fn stated_guarantee() -> String {
+    format!("the stated guarantee is for one record, with a sensitivity {AS_GIVEN}")
+}

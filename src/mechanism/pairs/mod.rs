@@ -1,0 +1,8 @@
+//! Pairs of laws that several central mechanisms, or the planner, build on.
+
+pub mod finite;
+pub mod gaussian;
+pub mod gaussian_mixture;
+pub mod laplace;
+pub mod renyi;
+pub mod unbounded;

@@ -1,0 +1,66 @@
+//! One mechanism's bound, with another's real pair.
+
+use std::sync::Arc;
+
+use crate::bound::{Tail, Upper};
+use crate::error::Result;
+use crate::kernel::{Ceiling, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
+
+pub struct Witnessed {
+    bound: Arc<dyn Mechanism>,
+    witness: Arc<dyn Mechanism>,
+    /// What the other records have to be, if that matters.
+    others: Option<&'static str>,
+}
+
+impl Witnessed {
+    pub fn new(bound: Arc<dyn Mechanism>, witness: Arc<dyn Mechanism>) -> Self {
+        Self { bound, witness, others: None }
+    }
+
+    pub fn among(self, others: &'static str) -> Self {
+        Self { others: Some(others), ..self }
+    }
+}
+
+impl Mechanism for Witnessed {
+    fn profile(&self, request: &Request) -> Result<Profile> {
+        self.bound.profile(request)
+    }
+
+    fn ceiling(&self, direction: Direction) -> Ceiling {
+        self.bound.ceiling(direction)
+    }
+
+    fn symmetric(&self) -> bool {
+        self.bound.symmetric()
+    }
+
+    fn cumulant(&self, direction: Direction, tilt: f64) -> Upper {
+        self.bound.cumulant(direction, tilt)
+    }
+
+    fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
+        let mut found = self.witness.witness(request)?;
+        if let (Some(witness), Some(others)) = (&mut found, self.others) {
+            witness.description += &format!("; {others}");
+        }
+        Ok(found)
+    }
+
+    fn smooth(&self) -> bool {
+        self.bound.smooth()
+    }
+
+    fn reach(&self, direction: Direction, tail: Tail) -> f64 {
+        self.bound.reach(direction, tail)
+    }
+
+    fn most_exposed_user(&self) -> Option<u64> {
+        self.witness.most_exposed_user()
+    }
+
+    fn exposure(&self, user: u64) -> f64 {
+        self.witness.exposure(user)
+    }
+}

@@ -1,0 +1,104 @@
+//! Few users, or few tiers: every dataset, by branch and bound over the boxes of `worlds`.
+
+use super::{ROUGH, Situation};
+use crate::bound::{Strict, Upper};
+use crate::error::Result;
+use crate::kernel::Request;
+use crate::kernel::envelope::Region;
+use crate::shuffle::binary::signal::Signal;
+use crate::shuffle::binary::table::Tally;
+use crate::shuffle::binary::worlds::{Datasets, Weights, Worlds};
+use crate::shuffle::population::Tier;
+use crate::strategy::envelope::{envelope, envelope_within};
+
+/// Splitting stops at this depth, so that 18 different users, or three tiers of 60, are enumerated in full.
+const DEEPEST: u32 = 80;
+/// About the nanoseconds that a box takes besides its table, and for each cell.
+const WORK: (f64, f64) = (600.0, 15.0);
+/// The share of the budget that a survey gets.
+const ROUGH_EFFORT: f64 = 0.05;
+/// Two budgets in nanoseconds, each with the number of messages or the variance from which it falls.
+/// The effort falls smoothly with size, as do the gains over the other routes.
+const BUDGET_BY_MESSAGES: (f64, f64) = (3e9, 40.0);
+const BUDGET_BY_NOISE: (f64, f64) = (2e8, 300.0);
+
+struct Bounded<'a> {
+    datasets: Datasets<'a>,
+    tally: &'a Tally<'a>,
+    /// Whether boxes are split down to single datasets.
+    complete: bool,
+}
+
+impl Region for Bounded<'_> {
+    fn profile(&self, deltas: &mut [Upper]) {
+        let (worlds, (table, kept)) = (self.datasets.worlds, self.datasets.table());
+        let Weights { weight, error, cut } = worlds.weights(&table, kept);
+        self.tally.profile(&table, worlds.target_rate, weight, (error, cut), deltas);
+    }
+
+    fn split(&self, accuracy: f64) -> Vec<Self> {
+        let halves = if self.complete {
+            self.datasets.halves(0.0, u32::MAX)
+        } else {
+            self.datasets.halves(accuracy, DEEPEST)
+        };
+        halves.into_iter().map(|datasets| Self { datasets, ..*self }).collect()
+    }
+
+    fn work(&self) -> f64 {
+        let (work, cells) = self.datasets.work();
+        WORK.0 + work + WORK.1 * cells
+    }
+}
+
+/// Sorted tiers with one rate, joined into `groups` tiers by rounding `eps0` up. Each cut is the
+/// one that saves the most variance.
+pub fn rounded_up(tiers: &[Tier], groups: usize) -> Vec<Tier> {
+    let joined = |part: &[Tier]| Tier {
+        count: part.iter().map(|tier| tier.count).sum(),
+        ..part[part.len() - 1]
+    };
+    let mut parts = vec![tiers];
+    for _ in 1..groups {
+        let cuts = parts.iter().enumerate().flat_map(|(index, part)| {
+            let (floor, mut below) = (part[part.len() - 1].variance(), 0.0);
+            part[..part.len() - 1].iter().enumerate().map(move |(last, tier)| {
+                below += tier.count as f64;
+                (below * (tier.variance() - floor), index, last + 1)
+            })
+        });
+        if let Some((_, index, cut)) = cuts.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            let (low, high) = parts.remove(index).split_at(cut);
+            parts.extend([low, high]);
+        }
+    }
+    parts.into_iter().map(joined).collect()
+}
+
+/// Over the situation's own datasets. The targets of a front share one budget.
+pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
+    let worlds = at.worlds.as_ref().expect("the route holds");
+    search(worlds, &at.signal, request, ceiling, 1.0 / at.round.front.len() as f64)
+}
+
+/// `effort` is the share of the usual budget that this search may use.
+pub fn search(
+    worlds: &Worlds,
+    signal: &Signal,
+    request: &Request,
+    ceiling: &[Upper],
+    effort: f64,
+) -> Result<Vec<Upper>> {
+    let (tally, rough) = (&Tally::new(signal), request.accuracy > ROUGH);
+    let effort = if rough { ROUGH_EFFORT * effort } else { effort };
+    let root = Bounded { datasets: worlds.root(), tally, complete: worlds.are_few() && !rough };
+    if worlds.are_few() {
+        return envelope(&root, request, ceiling);
+    }
+    let noise: f64 = worlds.tiers.iter().map(|tier| tier.noise()).sum();
+    let messages: f64 = worlds.tiers.iter().map(|tier| tier.count as f64 * tier.rate).sum();
+    let falling =
+        |(most, from): (f64, f64), size: f64| most * (from / size).strict_min(1.0).powi(2);
+    let budget = falling(BUDGET_BY_MESSAGES, messages) + falling(BUDGET_BY_NOISE, noise);
+    envelope_within(&root, request, ceiling, effort * budget)
+}

@@ -1,0 +1,184 @@
+//! Equal users, by blocks of datasets.
+//!
+//! Blocks: every dataset with `j1..=j2` ones among the others is a post-processing of the one with
+//! `j1` ones, as many zeros as `j2` leaves, and the undecided users left out. Flipping every bit
+//! swaps the two orders, so half of the range is enough.
+//!
+//! Sampling: given `m` messages, reveal who sent `m - 1` of them. The last is the target's, or an
+//! unsampled user's. Those users' share of ones is close to the share among the revealed, except
+//! with a probability that is charged to delta. See "Sampling" in docs/mathematics.md.
+
+use super::{Route, Situation};
+use crate::bound::concentration::{lowest_population_share, lowest_sample_share};
+use crate::bound::count::Count;
+use crate::bound::ladder::Ladder;
+use crate::bound::{Lower, Upper};
+use crate::error::Result;
+use crate::kernel::{Method, Request};
+use crate::shuffle::binary::signal::{Dilution, Signal};
+use crate::shuffle::cohort::Sampling;
+use crate::shuffle::mixture::mix;
+use crate::shuffle::population::Tier;
+use crate::strategy::envelope::{Blocks, envelope};
+
+/// Blocks are this many times the accuracy wide, which costs half that in epsilon. About so many are
+/// narrower near 0, where the worst dataset usually is.
+const BLOCK_WIDTH: f64 = 1.2;
+const NARROW_BLOCKS: f64 = 12.0;
+
+/// For the users who are copies of the thinning's anchor.
+pub const THINNING: Route = Route {
+    method: Method("thinning to equal users"),
+    holds: |at| at.round.thinning.is_some(),
+    pays: |at, _| at.is_mixed(),
+    bound: profile,
+};
+
+/// From 0 to 1/2.
+pub fn block_edges(accuracy: f64) -> Vec<f64> {
+    let edge = |index: f64| BLOCK_WIDTH * accuracy * index.powi(2) / (index + NARROW_BLOCKS);
+    (0u32..).map(f64::from).map(edge).take_while(|&edge| edge < 0.5).chain([0.5]).collect()
+}
+
+/// One message among those of `revealed` other users.
+struct Sample {
+    revealed: u64,
+    /// At most the number of other users who could have sent the last message.
+    unsampled: u64,
+    /// The chance that the target sent it.
+    share: Upper,
+}
+
+/// The chance that a random user reports a bit, when this share of the users hold it.
+fn chance_of_report(odds: f64, share: Lower) -> Lower {
+    (share * (Lower::ONE - odds) + odds) / (Upper::ONE + odds)
+}
+
+fn blocks(
+    signal: &Signal,
+    user: Tier,
+    sample: &Sample,
+    request: &Request,
+    ceiling: &[Upper],
+) -> Result<Vec<Upper>> {
+    let (others, odds) = (sample.revealed, user.odds().value());
+    let starts =
+        block_edges(request.accuracy).into_iter().map(|edge| (edge * others as f64) as u64);
+    let mut starts: Vec<u64> = starts.chain([others / 2 + 1]).collect();
+    starts.dedup();
+    let [for_noise, for_shares] = request.tail.split();
+    let tied = (sample.share < Upper::ONE && others > 0 && sample.unsampled > 0)
+        .then(|| for_shares.risk(2));
+    let floor = |holders: u64| {
+        let share = tied.map_or(Lower::ZERO, |risk| {
+            lowest_sample_share(
+                lowest_population_share(holders, others, risk.level),
+                sample.unsampled,
+                risk.level,
+            )
+        });
+        chance_of_report(odds, share)
+    };
+    let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
+        let (ones, zeros) = (starts[start], others + 1 - starts[end]);
+        let noise = Count::binomial(zeros, odds).minus(Count::binomial(ones, odds), for_noise);
+        signal.hidden_in(
+            &noise,
+            Dilution { share: sample.share, floors: [floor(ones), floor(zeros)] },
+            deltas,
+        );
+        if let Some(risk) = tied {
+            deltas.iter_mut().for_each(|delta| {
+                *delta = Upper::counted(delta.value() + risk.chance.value(), 1.0)
+            });
+        }
+    };
+    envelope(&Blocks { start: 0, end: starts.len() - 1, profile: &profile }, request, ceiling)
+}
+
+fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
+    let thinning = at.round.thinning.as_ref().expect("the route holds");
+    let copies = thinning.copies(u64::from(at.holds_target), request);
+    mix(&copies, request, ceiling, |&others, request, ceiling| {
+        let samples = samples(at.sampling, at.target.rate, (others, thinning.anchor.rate), request);
+        mix(&samples, request, ceiling, |sample, request, ceiling| {
+            blocks(&at.signal, thinning.anchor, sample, request, ceiling)
+        })
+    })
+}
+
+/// The cases for the number of messages from the target and `others` users with this rate.
+fn samples(
+    sampling: Sampling,
+    own_rate: f64,
+    (others, rate): (u64, f64),
+    request: &Request,
+) -> Ladder<Sample> {
+    if own_rate == rate {
+        // A larger sample dominates a smaller: dropping messages at random is post-processing.
+        return sampling.messages(others + 1, rate, request).map(|messages| Sample {
+            revealed: messages.saturating_sub(1),
+            unsampled: others + 1 - messages,
+            share: Upper::new(messages as f64) / (others + 1) as f64,
+        });
+    }
+    if rate == 1.0 {
+        return Ladder::certain(Sample { revealed: others, unsampled: 0, share: Upper::ONE });
+    }
+    let window = Sampling::Poisson.window(others, rate, request.tail.part(4));
+    Ladder::from_window(&window, request.accuracy).map(|(least, most)| {
+        let own = (Upper::ONE - rate) * own_rate * (most + 1) as f64;
+        let theirs = (Lower::ONE - own_rate) * rate * (others - most) as f64;
+        Sample {
+            revealed: least.saturating_sub(1),
+            unsampled: others - most,
+            share: 1.0 / (theirs / own + 1.0),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bound::Tail;
+    use crate::exec::Cancel;
+    use crate::kernel::Direction;
+
+    fn request(cancel: &Cancel) -> Request<'_> {
+        let (losses, tail) = (&[0.0, 1e-4, 3e-4, 1e-3, 3e-3], Tail::new(1e-12));
+        Request { losses, direction: Direction::Forward, accuracy: 1e-3, tail, cancel }
+    }
+
+    #[test]
+    fn blocks_cover_stand_ins_who_resemble_the_revealed() {
+        let (cancel, revealed, share) = (Cancel::default(), 100_000, Upper::new(0.3));
+        let (request, sample) = (request(&cancel), Sample { revealed, unsampled: 1 << 30, share });
+        for eps0 in [0.3, 1.0, 3.0] {
+            let user = Tier { count: 1, eps0, rate: share.value() };
+            let (signal, odds) = (Signal::new(user, request.losses), user.odds().value());
+            let bound = blocks(&signal, user, &sample, &request, &[Upper::ONE; 5]).unwrap();
+            for ones in (0..=20).map(|step| step * revealed / 20) {
+                let flips = |users| Count::binomial(users, odds);
+                let held = ones as f64 / revealed as f64;
+                let one = held * user.truthful() + (1.0 - held) * user.flipped();
+                assert!((one - chance_of_report(odds, Lower::new(held)).value()).abs() < 1e-14);
+                let noise = flips(revealed - ones).minus(flips(ones), Tail::new(1e-30));
+                let floors = [one, 1.0 - one].map(Lower::new);
+                let leaked = signal.among(&noise, Dilution { share, floors });
+                assert!(
+                    bound.iter().zip(leaked).all(|(&bound, leaked)| bound >= leaked * (1.0 - 1e-8))
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn no_user_is_both_revealed_and_a_stand_in() {
+        let cancel = Cancel::default();
+        for rate in [0.3, 0.6] {
+            let rungs = samples(Sampling::Poisson, 0.3, (999, rate), &request(&cancel)).rungs;
+            assert!(rungs.len() > 1);
+            assert!(rungs.iter().all(|rung| rung.value.revealed + rung.value.unsampled <= 999));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The ways to bound one target among binary reports. Each says when it holds, which must be right,
+//! and when it is worth trying, which need not be.
+
+mod coins;
+mod enumerate;
+pub mod equal;
+pub mod poisson;
+mod two_binomials;
+
+use super::BinaryRound;
+use super::signal::Signal;
+use super::worlds::{MOST_TIERS, Worlds};
+use crate::bound::{Strict, Tail, Upper};
+use crate::error::Result;
+use crate::kernel::{Method, Profile, Request};
+use crate::shuffle::cohort::Sampling;
+use crate::shuffle::mixture::open;
+use crate::shuffle::population::Tier;
+
+pub const LOCAL: Method = Method("local randomization alone");
+const TIER_BLOCKS: Method = Method("blocks over tiers");
+/// Mass that is cut no longer hides the target. From this loss on, a little of it hides much.
+const SENSITIVE_LOSS: f64 = 4.0;
+/// With more variance than this, the Poisson family loses too little for finer routes to pay.
+const MUCH_NOISE: f64 = 5000.0;
+/// A request this coarse is only a survey.
+const ROUGH: f64 = 0.02;
+/// The share of the usual budget for a search over users who were rounded into a few tiers.
+const ROUNDED_EFFORT: f64 = 0.15;
+
+pub struct Route {
+    pub method: Method,
+    pub holds: fn(&Situation) -> bool,
+    pub pays: fn(&Situation, &Request) -> bool,
+    /// May return the least of its own bound and the one that it is given.
+    pub bound: fn(&Situation, &Request, &[Upper]) -> Result<Vec<Upper>>,
+}
+
+const ALONE: Route =
+    Route { method: LOCAL, holds: |_| true, pays: |_, _| true, bound: |at, _, _| Ok(at.local()) };
+
+/// Every dataset. Where it is worth trying, no other route is.
+pub const ENUMERATION: Route = Route {
+    method: Method("enumeration"),
+    holds: |at| at.worlds.is_some(),
+    pays: |at, _| at.is_irregular() && at.worlds.as_ref().is_some_and(Worlds::are_few),
+    bound: |at, request, _| enumerate::profile(at, request, &at.local()),
+};
+
+/// The likeliest winner goes first, since the others stop as soon as they cannot beat it.
+pub const ROUTES: &[Route] = &[
+    Route { pays: |at, _| at.is_mixed() && !at.is_sampled(), ..poisson::FAMILY },
+    Route {
+        method: Method("blocks of equal users"),
+        pays: |at, _| !at.is_mixed(),
+        ..equal::THINNING
+    },
+    equal::THINNING,
+    poisson::FAMILY,
+    ALONE,
+    coins::ROUTE,
+    poisson::PRESENCE_SHOWN,
+    Route {
+        method: TIER_BLOCKS,
+        pays: |at, _| at.is_irregular(),
+        bound: enumerate::profile,
+        ..ENUMERATION
+    },
+    rounded::<2>(),
+    rounded::<3>(),
+    two_binomials::ROUTE,
+];
+
+/// Many different users, sampled, keep more of their noise when rounded into a few tiers.
+const fn rounded<const TIERS: usize>() -> Route {
+    Route {
+        method: TIER_BLOCKS,
+        holds: |at| !at.holds_target && !at.others.is_empty(),
+        pays: |at, _| at.is_sampled() && at.others.len() > 2 * TIERS,
+        bound: |at, request, ceiling| {
+            let worlds = at.worlds_of(&enumerate::rounded_up(&at.others, TIERS));
+            enumerate::search(&worlds, &at.signal, request, ceiling, ROUNDED_EFFORT)
+        },
+    }
+}
+
+pub fn best(situation: &Situation, request: &Request) -> Result<Profile> {
+    let applies = |route: &&Route| (route.holds)(situation) && (route.pays)(situation, request);
+    let routes = if applies(&&ENUMERATION) { &[ENUMERATION] } else { ROUTES };
+    let mut best = Profile::by(LOCAL, open(request));
+    for route in routes.iter().filter(applies) {
+        let deltas = (route.bound)(situation, request, &best.deltas)?;
+        best.tighten(&Profile::by(route.method, deltas));
+    }
+    Ok(best)
+}
+
+/// One target's view of a round.
+pub struct Situation<'a> {
+    round: &'a BinaryRound,
+    target: Tier,
+    sampling: Sampling,
+    /// Whether the round's statistics count the target among the others.
+    holds_target: bool,
+    signal: Signal,
+    /// Honest users besides the target, and their datasets. None, if the target is not a real user.
+    others: Vec<Tier>,
+    worlds: Option<Worlds>,
+    tail: Tail,
+}
+
+impl<'a> Situation<'a> {
+    /// A target that is not `real` only stands for a range of them.
+    pub fn new(round: &'a BinaryRound, target: Tier, real: bool, request: &Request) -> Self {
+        let largest = request.losses[request.losses.len() - 1].strict_min(target.eps0);
+        let mut situation = Self {
+            round,
+            target,
+            sampling: round.cohort.sampling,
+            holds_target: round.holds_target(),
+            signal: Signal::new(target, request.losses),
+            others: if real { round.others(target) } else { Vec::new() },
+            worlds: None,
+            tail: request.tail.discounted((largest - SENSITIVE_LOSS).strict_max(0.0)),
+        };
+        situation.worlds =
+            (!situation.others.is_empty()).then(|| situation.worlds_of(&situation.others));
+        situation
+    }
+
+    fn worlds_of(&self, others: &[Tier]) -> Worlds {
+        Worlds::new(self.target, others, MOST_TIERS, self.sampling, self.tail)
+    }
+
+    fn is_mixed(&self) -> bool {
+        self.round.tiers.len() > 1
+    }
+
+    /// Whether anyone may be absent.
+    fn is_sampled(&self) -> bool {
+        self.holds_target || !self.sampling.is_certain(self.target.rate)
+    }
+
+    /// Whether there is more to the round than equal users who all take part.
+    fn is_irregular(&self) -> bool {
+        self.is_mixed() || self.is_sampled()
+    }
+
+    /// Whether the users differ, all take part, and add so little noise that its exact shape matters.
+    fn has_lumpy_noise(&self) -> bool {
+        self.is_mixed() && self.round.noise.variance().value() < MUCH_NOISE
+    }
+
+    /// The profile with nobody to hide among.
+    fn local(&self) -> Vec<Upper> {
+        let presence = self.sampling.presence(self.target.rate).high;
+        self.signal.gains.iter().map(|&gain| presence * gain).collect()
+    }
+}

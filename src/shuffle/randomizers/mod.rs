@@ -1,0 +1,96 @@
+//! What each user does with their input, and the mechanism that bounds a round of it. To add a
+//! randomizer, see docs/architecture.md.
+
+mod any_local;
+mod binary;
+mod k_ary;
+mod matrix;
+mod summed;
+mod unary;
+
+use super::cohort::Cohort;
+use crate::error::Result;
+use crate::kernel::Term;
+use crate::mechanism::registry::Registration;
+
+pub const REGISTRY: &[Registration<dyn Randomizer>] = &[
+    any_local::ROUND,
+    binary::ROUND,
+    k_ary::ROUND,
+    matrix::ROUND,
+    summed::ROUND,
+    unary::OPTIMISED,
+    unary::RAPPOR,
+];
+
+const ORDINARY_SPECIAL: &str = "the special input is one of the ordinary ones";
+
+/// In each method, `to_zeros` is the replace-special relation. Every default is safe.
+pub trait Randomizer: Send + Sync {
+    /// The mechanism for one crowd, and how often it runs.
+    fn term(&self, cohort: Cohort, to_zeros: bool) -> Result<Term>;
+
+    /// What the bound takes for granted about the reports, starting with what is seen of them.
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String>;
+
+    fn tiers(&self) -> Tiers;
+
+    fn report(&self) -> Report {
+        Report::Other
+    }
+
+    /// Whether `term` can bound users with different sample rates.
+    fn takes_several_rates(&self) -> bool {
+        false
+    }
+
+    /// The chance that a report counts for a value, from a user who holds another and from one who
+    /// holds it. `None` where reports are not counted that way.
+    fn hit_rates(&self, _eps0: f64) -> Option<[f64; 2]> {
+        None
+    }
+}
+
+/// What a client sends, whether it is then shuffled or summed. Equal kinds may share remembered noise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Report {
+    /// One of this many values.
+    Value(u64),
+    FlippedBits,
+    /// May share it with any kind.
+    Other,
+}
+
+/// How users with different `eps0` hide among each other.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tiers {
+    Together,
+    /// Together, but under sampling the output can show how many of each took part.
+    Counted,
+    /// Not at all, since their randomizers may have no output in common.
+    Apart,
+    /// No bound is proved, so they are refused.
+    Unsupported,
+    /// The randomizer has no `eps0`.
+    Meaningless,
+}
+
+/// `words`, and under replace-special that the special input is nothing new.
+fn with_ordinary_special(words: String, to_zeros: bool) -> Vec<String> {
+    [words].into_iter().chain(to_zeros.then(|| ORDINARY_SPECIAL.into())).collect()
+}
+
+fn change_of_vector(to_zeros: bool) -> &'static str {
+    if to_zeros {
+        "one user's vector is replaced by zeros"
+    } else {
+        "one user moves between buckets"
+    }
+}
+
+fn at_most_hot(hot: u64) -> String {
+    match hot {
+        1 => "every input is one-hot, with no more than one bit set".into(),
+        _ => format!("no input has more than {hot} ones"),
+    }
+}

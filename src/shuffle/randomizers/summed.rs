@@ -1,0 +1,81 @@
+//! A vector with at most `k` ones, each bit flipped on its own, of which only the sum is seen.
+
+use std::sync::Arc;
+
+use super::k_ary::hit_rates;
+use super::unary::Unary;
+use super::{Randomizer, Report, Tiers, at_most_hot, change_of_vector};
+use crate::error::{Error, Result};
+use crate::kernel::Term;
+use crate::mechanism::registry::{Fields, Registration};
+use crate::shuffle::binary::BinaryRound;
+use crate::shuffle::cohort::Cohort;
+use crate::shuffle::sampled_sum::SampledSum;
+
+pub const ROUND: Registration<dyn Randomizer> = Registration {
+    name: "summed-k-hot",
+    build: |fields| Ok(Arc::new(Summed { hot: fields.whole("k", 1, MOST_ONES)? })),
+    examples: || [1.0, 2.0].map(|k| Fields::of([("k", k)])).into(),
+};
+
+const MOST_ONES: u64 = 1000;
+
+struct Summed {
+    hot: u64,
+}
+
+impl Summed {
+    fn changed_bits(&self, to_zeros: bool) -> u64 {
+        if to_zeros { self.hot } else { 2 * self.hot }
+    }
+}
+
+impl Randomizer for Summed {
+    fn term(&self, cohort: Cohort, to_zeros: bool) -> Result<Term> {
+        if cohort.draw.is_some() && cohort.untrusted > 0 {
+            return Err(Error::unsupported(
+                "no bound is proved for a fixed-size sample of summed vectors with users who collude or drop out",
+            ));
+        }
+        let changed = self.changed_bits(to_zeros);
+        if cohort.sampling.is_certain(cohort.exposed_user().rate) {
+            let mut bit = BinaryRound::new(cohort);
+            bit.of_vector = true;
+            return Ok(Term { mechanism: Arc::new(bit), count: changed });
+        }
+        let could_be_shuffled = self.hot == 1 && cohort.population.has_one_eps0();
+        let shuffled =
+            could_be_shuffled.then(|| Unary::Rappor.term(cohort.clone(), to_zeros)).transpose()?;
+        Ok(Term::once(Arc::new(SampledSum::new(
+            cohort,
+            self.hot,
+            changed,
+            shuffled.map(|term| term.mechanism),
+        ))))
+    }
+
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+        let bits = match self.changed_bits(to_zeros) {
+            1 => "one bit changes".to_owned(),
+            2 => "two bits change".to_owned(),
+            bits => format!("{bits} bits change"),
+        };
+        let change = change_of_vector(to_zeros);
+        let seen = format!(
+            "only the sum of {users} users' randomized vectors is seen, and {change}, so {bits}"
+        );
+        vec![seen, at_most_hot(self.hot)]
+    }
+
+    fn report(&self) -> Report {
+        Report::FlippedBits
+    }
+
+    fn tiers(&self) -> Tiers {
+        Tiers::Counted
+    }
+
+    fn hit_rates(&self, eps0: f64) -> Option<[f64; 2]> {
+        Some(hit_rates(eps0, 2))
+    }
+}
