@@ -169,6 +169,27 @@ class RandomizedResponseDpEvent(DpEvent):
 
 
 @event_type
+class PairDpEvent(DpEvent):
+    """Any mechanism whose neighbouring datasets are no easier to tell apart than two tables.
+
+    That is your statement about the accountant's relation. Under replace-one, each run may have
+    the tables either way round. Each must add up to 1 within 1e-6, and stands for its proportions.
+
+    Args:
+        p: The chance of each output, with the record.
+        q: The same, with the record missing, special or replaced.
+
+    Example:
+        >>> event = sb.PairDpEvent(p=[0.6, 0.3, 0.1], q=[0.2, 0.3, 0.5])
+        >>> round(sb.Accountant().epsilon(event, delta=1e-6), 1)
+        1.6
+    """
+
+    p: Sequence[float]
+    q: Sequence[float]
+
+
+@event_type
 class EpsilonDeltaDpEvent(DpEvent):
     """Any mechanism that is ``(epsilon, delta)``-DP under the accountant's relation.
 

@@ -105,9 +105,9 @@ def test_a_budget_just_below_the_leak_does_not_admit_it(query, order):
 
 
 def for_the_drop_in(event):
-    """The peer's own classes, unless there is a round, which only ours can hold."""
-    has_round = any(isinstance(each, tree.Round) for each in tree.walk(event))
-    return built(event, sb if has_round else dp_accounting.dp_event)
+    """The peer's own classes, unless there is a round or a pair, which only ours can hold."""
+    is_ours = any(isinstance(each, tree.Round | tree.Pair) for each in tree.walk(event))
+    return built(event, sb if is_ours else dp_accounting.dp_event)
 
 
 @examples(times=2)

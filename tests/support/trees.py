@@ -52,6 +52,10 @@ CENTRAL = {
     tree.DiscreteLaplace: [(1.0, 0.25), (1, 2)],
     tree.Laplace: [(*_NOISE, *_NOISE, 0.0)],
     tree.RandomizedResponse: [(0.5, 0.125, 0.5, 0.0, 1.0), (2, 3, 2, 1)],
+    tree.Pair: [
+        ((0.625, 0.25, 0.125), (0.5, 0.5, 0.0), (0.25, 0.25, 0.5)),
+        ((0.25, 0.25, 0.5), (0.125, 0.75, 0.125), (0.0, 0.875, 0.125)),
+    ],
     tree.ExponentialMechanism: [EPS0S],
     tree.PermuteAndFlip: [EPS0S],
     tree.MixtureOfGaussians: [
@@ -83,7 +87,7 @@ _CENTRAL_THEMES = (
     tuple(CENTRAL),
     tuple(CENTRAL),
     (tree.Gaussian, tree.Gaussian, tree.Laplace, tree.DiscreteLaplace),
-    (tree.EpsilonDelta, tree.DiscreteGaussian, tree.RandomizedResponse),
+    (tree.EpsilonDelta, tree.DiscreteGaussian, tree.RandomizedResponse, tree.Pair),
 )
 _LISTS = (tree.Composed, tree.SelfComposed, tree.ParallelComposed)
 # Listed as often as they should occur.

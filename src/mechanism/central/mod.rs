@@ -8,6 +8,7 @@ mod exponential;
 mod gaussian;
 mod laplace;
 mod mixture;
+mod pair;
 mod permute_and_flip;
 mod randomized_response;
 mod tree;
@@ -32,6 +33,7 @@ pub const REGISTRY: &[Registration<dyn Central>] = &[
     gaussian::EVENT,
     laplace::EVENT,
     mixture::EVENT,
+    pair::EVENT,
     permute_and_flip::EVENT,
     randomized_response::EVENT,
     tree::EVENT,

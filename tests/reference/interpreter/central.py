@@ -85,6 +85,12 @@ def laws(event, datasets, relation, step):
             return black_box(_about_target(datasets, _two_candidates(epsilon, relation, step)))
         case tree.RandomizedResponse(chance, buckets):
             return black_box(_about_target(datasets, _responses(chance, buckets, relation)))
+        case tree.Pair(p, q):
+            orders = [(p, q), (q, p)] if relation == REPLACE_ONE else [(p, q)]
+            choices = [(first, second, second) for first, second in orders]
+            if relation != ADD_OR_REMOVE:
+                choices += [(first, second, first) for first, second in orders]
+            return black_box(_about_target(datasets, choices))
     raise NotImplementedError(f"{event} has no meaning in the interpreter")
 
 

@@ -82,6 +82,12 @@ class RandomizedResponse:
 
 
 @dataclass(frozen=True)
+class Pair:
+    p: tuple
+    q: tuple
+
+
+@dataclass(frozen=True)
 class EpsilonDelta:
     epsilon: float
     delta: float
