@@ -10,6 +10,7 @@ mod bindings;
 mod bound;
 mod error;
 mod event;
+mod evidence;
 mod exec;
 mod filter;
 mod kernel;

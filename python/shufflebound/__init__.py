@@ -9,7 +9,7 @@ Example:
 """
 
 from ._core import VERSION as __version__
-from .accountant import Accountant, verify
+from .accountant import Accountant
 from .budget import Budget
 from .central import (
     DiscreteGaussianDpEvent,
@@ -66,6 +66,7 @@ from .randomizers import (
 from .report import write_report
 from .rounds import BinaryRRChannel, ShuffleRound
 from .settings import Settings
+from .verification import verify
 
 __all__ = [
     "Accountant",

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, overload
 
@@ -15,7 +14,6 @@ from .errors import ParameterError, ShuffleboundError, UnsupportedEventError
 from .events import ComposedDpEvent, DpEvent, PoissonSampledDpEvent, SelfComposedDpEvent
 from .events.rewrite import find, rewrite
 from .events.transcripts import Transcript, handles, steps_of
-from .files.documents import StrPath
 from .planning import batch
 from .planning.batch import Progress, Report
 from .planning.rates import with_poisson_rates, with_round_rates
@@ -34,8 +32,6 @@ _Parameter = TypeVar("_Parameter", int, float)
 _Errors = Literal["raise", "return"]
 _MOST_CELLS = 10**7
 _NO_ROUND = "the transcript has no round whose parameter could be varied"
-# The share by which two releases may differ in an exact bound, for how each rounds it up.
-_LAST_DIGITS = 1e-12
 
 
 @dataclasses.dataclass(frozen=True)  # Inherited freezing covers only the fields' own names.
@@ -521,52 +517,6 @@ class Accountant(Settings):
             )
 
         return at
-
-
-def verify(certificate: Certificate | StrPath) -> bool:
-    """Whether a certificate, or a saved one, holds when computed again from its inputs.
-
-    Its epsilon must be at least a freshly certified one, to twelve digits. Its other figures must
-    agree with fresh ones, and so must its assumptions if this release wrote it.
-
-    Args:
-        certificate: A certificate, or the path of a saved one.
-
-    Returns:
-        ``False`` if any of that fails. A file that cannot be read raises an error instead.
-
-    Example:
-        >>> sb.Accountant().certify(sb.GaussianDpEvent(4.0), 1e-6).save("certificate.json")
-        >>> sb.verify("certificate.json")
-        True
-    """
-    claim = certificate if isinstance(certificate, Certificate) else Certificate.load(certificate)
-    accountant = Accountant(**vars(claim.settings))
-    fresh = accountant.certify(claim.steps, claim.delta)
-    epsilon = fresh.epsilon
-    if epsilon > claim.epsilon:
-        # Another machine or release may round differently. A finer bound settles that.
-        finer = dataclasses.replace(accountant, accuracy=max(accountant.accuracy / 8, 1e-5))
-        epsilon = finer.epsilon(claim.steps, claim.delta)
-    # A later release may be tighter, so the steps' figures may differ as much as the total does.
-    drift = abs(claim.epsilon - fresh.epsilon) if math.isfinite(fresh.epsilon) else 0
-    leeway = drift + (2e-3 * fresh.epsilon if math.isfinite(fresh.epsilon) else 0)
-    shares = [(*each.per_step_epsilon, *each.leave_one_out_gain) for each in (claim, fresh)]
-    gains = claim.leave_one_out_gain
-    same_release = claim.software_version == fresh.software_version
-    states_exposure = same_release or claim.exposure_chance is not None
-    least_exposure = 0.999 * (fresh.exposure_chance or 0.0) if states_exposure else 0.0
-    return (
-        epsilon <= claim.epsilon * (1 + _LAST_DIGITS)
-        and claim.epsilon_lower <= min(1.001 * fresh.epsilon_lower, epsilon)
-        and (claim.exposure_chance or 0.0) >= least_exposure
-        and np.allclose(shares[0], shares[1], rtol=2e-3, atol=leeway)
-        and (
-            not gains
-            or (claim.dominant_step is not None and gains[claim.dominant_step] == max(gains))
-        )
-        and (not same_release or claim.assumptions == fresh.assumptions)
-    )
 
 
 def _with_rounds(transcript: Transcript) -> tuple[Sequence[DpEvent], list[ShuffleRound]]:

@@ -1,13 +1,16 @@
 """The result of certifying a transcript, in words and as a file."""
 
 import dataclasses
+import functools
 import html
 from pathlib import Path
 from typing import Any, Self
 
 from . import _core
-from .errors import FileFormatError
+from .errors import FileFormatError, ParameterError
 from .events import DpEvent
+from .evidence import Evidence, Replay, Runs, tables
+from .evidence.replay import replay
 from .files import documents
 from .files.documents import StrPath
 from .files.event_tables import from_table, to_table
@@ -59,6 +62,35 @@ class Certificate:
     steps: tuple[DpEvent, ...]
     step_names: tuple[str, ...] | None
     software_version: str = _core.VERSION
+    evidence_table: dict[str, Any] | None = dataclasses.field(default=None, hash=False)
+    """``evidence`` as a file holds it."""
+
+    @functools.cached_property
+    def evidence(self) -> Evidence | None:
+        """The methods, assumptions and witnesses as typed values. Version 1 files have none."""
+        return None if self.evidence_table is None else tables.from_table(self.evidence_table)
+
+    def replay(self) -> Replay:
+        """Works out again what the witnesses leak, without the engine.
+
+        This checks ``epsilon_lower`` against the pairs. ``verify`` checks the pairs against the
+        steps.
+
+        Returns:
+            The best test on the two datasets, and whether it confirms ``epsilon_lower``.
+
+        Raises:
+            ParameterError: If the attack is too large to replay, or the file has no evidence.
+
+        Example:
+            >>> sb.Accountant().certify(sb.homogeneous_round(1000, 2.0), 1e-6).replay().confirmed
+            True
+        """
+        if self.evidence is None:
+            raise ParameterError("a version 1 certificate has no evidence; certify its steps again")
+        attacked = [(part.pair, part.runs) for part in self.evidence.parts if part.pair is not None]
+        attack = Runs(tuple(pair for pair, _ in attacked), tuple(runs for _, runs in attacked))
+        return replay(attack, self.delta, self.epsilon_lower)
 
     @property
     def relation(self) -> str:
@@ -249,7 +281,8 @@ class Certificate:
         ]
         totals = (*_TOTALS, "exposure_chance", "dominant_step", "witness_user", "software_version")
         document = documents.header("certificate") | {key: getattr(self, key) for key in totals}
-        return documents.to_json(document | {"settings": self.settings.to_table(), "steps": steps})
+        document |= {"settings": self.settings.to_table(), "steps": steps}
+        return documents.to_json(document | {"evidence": self.evidence_table})
 
     def save(self, path: StrPath) -> None:
         """Writes ``to_json`` to a file, in one durable step.
@@ -291,8 +324,10 @@ class Certificate:
         documents.check_header(document, "certificate")
         others = ("dominant_step", "witness_user", "software_version", "settings", "steps")
         if document.get("version") == 1:
-            document = document | {"exposure_chance": None}
-        check_keys(document, ("format", "version", *_TOTALS, "exposure_chance", *others))
+            document = document | {"exposure_chance": None, "evidence": None}
+        check_keys(
+            document, ("format", "version", *_TOTALS, "exposure_chance", "evidence", *others)
+        )
         rows = []
         for index, step in enumerate(typed("steps", document["steps"], list, "a list")):
             with located(f"step {index}"):
@@ -316,8 +351,12 @@ class Certificate:
         names = tuple(
             typed("name", step["name"], str, "text") for step in document["steps"] if "name" in step
         )
+        evidence = document["evidence"]
+        if evidence is not None and len(tables.from_table(evidence).places) != len(rows):
+            raise FileFormatError("the evidence is for another number of steps")
         return cls(
             **fields,
+            evidence_table=evidence,
             settings=Settings.from_table(document["settings"]),
             step_names=names if rows and len(names) == len(rows) else None,
             software_version=typed("software_version", document["software_version"], str, "text"),

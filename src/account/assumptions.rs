@@ -1,9 +1,10 @@
-//! What a step's bound takes for granted about the system, in words. None is ever left out.
+//! What a step's bound takes for granted about the system. None is ever left out.
 
 use std::collections::HashSet;
 
 use crate::error::Result;
 use crate::event::{Event, Kind};
+use crate::evidence::{Assumption, Topic};
 use crate::mechanism::central::{Central, EXPOSED, Nature};
 use crate::params::Relation;
 use crate::plan::sampled_round;
@@ -12,24 +13,24 @@ use crate::shuffle::round::Round;
 const FRESH_NOISE: &str = "every run draws fresh noise";
 const FRESH_SAMPLE: &str = "every run draws a fresh sample";
 
-pub fn of_step(step: &Event, relation: Relation, tier: Option<&str>) -> Result<String> {
-    let mut list = List { relation, tier, visited: HashSet::new(), phrases: Vec::new() };
+pub fn of_step(step: &Event, relation: Relation, tier: Option<&str>) -> Result<Vec<Assumption>> {
+    let mut list = List { relation, tier, visited: HashSet::new(), found: Vec::new() };
     list.visit(step)?;
     let mut seen = HashSet::new();
-    let distinct = list.phrases.iter().map(String::as_str).filter(|phrase| seen.insert(*phrase));
-    Ok(distinct.collect::<Vec<_>>().join("; "))
+    list.found.retain(|assumption| seen.insert(assumption.words.clone()));
+    Ok(list.found)
 }
 
 struct List<'a> {
     relation: Relation,
     tier: Option<&'a str>,
     visited: HashSet<&'a Event>,
-    phrases: Vec<String>,
+    found: Vec<Assumption>,
 }
 
 impl<'a> List<'a> {
-    fn assume(&mut self, phrase: impl Into<String>) {
-        self.phrases.push(phrase.into());
+    fn assume(&mut self, topic: Topic, words: impl Into<String>) {
+        self.found.push(topic.that(words));
     }
 
     fn visit(&mut self, event: &'a Event) -> Result<()> {
@@ -46,7 +47,10 @@ impl<'a> List<'a> {
         match event.kind() {
             Kind::Central(central) => self.central(&**central),
             Kind::Parallel(_) => {
-                self.assume("a record is in at most one part, and stays in it under both datasets");
+                self.assume(
+                    Topic::DisjointParts,
+                    "a record is in at most one part, and stays in it under both datasets",
+                );
             }
             Kind::PoissonSampled { rate, .. } if rate.0 == 1.0 => {}
             Kind::WithoutReplacement { source, drawn, .. } if source == drawn => {}
@@ -54,7 +58,10 @@ impl<'a> List<'a> {
             | Kind::WithoutReplacement { .. }
             | Kind::WithReplacement { .. } => self.secret_sample(),
             Kind::RepeatAndSelect { .. } => {
-                self.assume("only the best run is released, and the number of runs stays secret");
+                self.assume(
+                    Topic::OnlyBestRun,
+                    "only the best run is released, and the number of runs stays secret",
+                );
             }
             Kind::NoOp
             | Kind::NonPrivate
@@ -67,48 +74,64 @@ impl<'a> List<'a> {
     }
 
     fn secret_sample(&mut self) {
-        self.assume("the adversary cannot see which records were sampled");
-        self.assume(FRESH_SAMPLE);
+        self.assume(Topic::SecretSample, "the adversary cannot see which records were sampled");
+        self.assume(Topic::FreshSample, FRESH_SAMPLE);
     }
 
     fn central(&mut self, central: &dyn Central) {
-        self.phrases.extend(central.assumptions(self.relation));
+        self.found.extend(central.assumptions(self.relation));
         if let Nature::DrawsFrom(_) = central.nature() {
             self.secret_sample();
         }
-        self.assume(FRESH_NOISE);
+        self.assume(Topic::FreshNoise, FRESH_NOISE);
     }
 
     fn round(&mut self, round: &Round) {
         let population = &round.population;
         let to_zeros = self.relation == Relation::ReplaceSpecial;
-        self.phrases.extend(round.randomizer.assumptions(population.users(), to_zeros));
+        self.found.extend(round.randomizer.assumptions(population.users(), to_zeros));
         if round.is_sampled() {
-            self.assume("the adversary sees how many took part, but not who");
-            self.assume(FRESH_SAMPLE);
+            self.assume(Topic::SecretSenders, "the adversary sees how many took part, but not who");
+            self.assume(Topic::FreshSample, FRESH_SAMPLE);
         }
-        if round.colluding + round.dropouts > 0 {
-            self.assume(format!(
-                "up to {} collude and {} drop out",
-                round.colluding, round.dropouts
-            ));
+        let Round { colluding, dropouts, .. } = *round;
+        if colluding + dropouts > 0 {
+            let untrusted = Topic::UntrustedUsers
+                .that(format!("up to {colluding} collude and {dropouts} drop out"));
+            self.found.push(
+                untrusted.with("colluding", colluding as f64).with("dropouts", dropouts as f64),
+            );
         }
-        match (round.tier_visible, population.crowd_count()) {
-            (true, 1) => self.assume("users hide only within their tier, and all are in one"),
-            (true, tiers) => self
-                .assume(format!("users hide only within their tier, of which there are {tiers}")),
-            (false, _) => {}
+        if round.tier_visible {
+            let tiers = population.crowd_count();
+            let how_many = if tiers == 1 {
+                "and all are in one".into()
+            } else {
+                format!("of which there are {tiers}")
+            };
+            let visible =
+                Topic::VisibleTiers.that(format!("users hide only within their tier, {how_many}"));
+            self.found.push(visible.with("tiers", tiers as f64));
         }
         if let Some(name) = self.tier.filter(|name| population.label(name).is_none()) {
-            self.assume(format!("no tier here is named {name:?}, so the bound is for every user"));
+            self.assume(
+                Topic::AbsentTier,
+                format!("no tier here is named {name:?}, so the bound is for every user"),
+            );
         }
         if round.has_noiseless_user() {
-            self.assume(format!("a user with an infinite eps0 adds no noise, so {EXPOSED}"));
+            self.assume(
+                Topic::Exposure,
+                format!("a user with an infinite eps0 adds no noise, so {EXPOSED}"),
+            );
         }
-        self.assume(if round.fresh_noise {
-            FRESH_NOISE
+        if round.fresh_noise {
+            self.assume(Topic::FreshNoise, FRESH_NOISE);
         } else {
-            "clients remember their noise, so nothing else is ever released from it"
-        });
+            self.assume(
+                Topic::RememberedNoise,
+                "clients remember their noise, so nothing else is ever released from it",
+            );
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::evidence::{Evidence, Part, Step};
 use super::{Accountant, Planned, assumptions, attribution};
 use crate::attack::Attack;
 use crate::bound::{Strict, Upper};
@@ -10,9 +11,6 @@ use crate::exec::Cancel;
 use crate::kernel::{Ceiling, Query, Term};
 use crate::plan::Plan;
 use crate::strategy::solve::solve;
-
-/// Stands for the witness of a step that has none.
-pub const NO_ATTACK: &str = "no real pair is defined, so this counts as 0";
 
 #[derive(Debug, Clone)]
 #[cfg_attr(feature = "python", derive(pyo3::IntoPyObject))]
@@ -35,18 +33,8 @@ pub struct Certificate {
     pub methods: Vec<String>,
     pub assumptions: Vec<String>,
     pub witnesses: Vec<String>,
-}
-
-/// The first few distinct phrases.
-fn listed<'a>(phrases: impl Iterator<Item = &'a str>, separator: &str) -> String {
-    const MOST: usize = 6;
-    let mut distinct = Vec::new();
-    for phrase in phrases {
-        if distinct.len() <= MOST && !distinct.contains(&phrase) {
-            distinct.push(if distinct.len() < MOST { phrase } else { "and more" });
-        }
-    }
-    distinct.join(separator)
+    /// What the last three say in words.
+    pub evidence_table: Evidence,
 }
 
 fn exposure_chance(planned: &Planned, terms: &[Term], epsilon: f64, delta: f64) -> f64 {
@@ -89,15 +77,23 @@ impl Certificate {
             cancel,
         };
         let (leak, shares) = rayon::join(|| attack.leak(), shares);
-        let assumed = |step| assumptions::of_step(step, accountant.relation, tier);
-        let assumed: Vec<String> = planned.events.iter().map(assumed).collect::<Result<_>>()?;
         let (leak, (gains, alone)) = (leak?, shares?);
-        let places: Vec<Vec<usize>> =
-            planned.steps.iter().map(|(step, _)| planned.whole.places_of(step)).collect();
-        let witness = |&term: &usize| leak.descriptions[term].as_deref().unwrap_or(NO_ATTACK);
-        let each_step = |text: &dyn Fn(usize) -> String| {
-            let distinct: Vec<String> = (0..places.len()).map(text).collect();
-            planned.places.iter().map(|&step| distinct[step].clone()).collect()
+        let step = |((plan, _), event): (&(Plan, u64), _)| {
+            let assumptions = assumptions::of_step(event, accountant.relation, tier)?;
+            Ok(Step { parts: planned.whole.places_of(plan), assumptions })
+        };
+        let parts = terms.iter().zip(&whole.methods).zip(leak.pairs);
+        let evidence = Evidence {
+            parts: parts
+                .map(|((term, method), pair)| Part { method: method.0, runs: term.count, pair })
+                .collect(),
+            distinct_steps: planned
+                .steps
+                .iter()
+                .zip(&planned.events)
+                .map(step)
+                .collect::<Result<_>>()?,
+            places: planned.places.clone(),
         };
         let rank = |&index: &usize| (gains[planned.places[index]], alone[planned.places[index]]);
         Ok(Self {
@@ -111,15 +107,10 @@ impl Certificate {
                 .reduce(|best, next| if rank(&next) > rank(&best) { next } else { best }),
             per_step_epsilon: planned.places.iter().map(|&step| alone[step]).collect(),
             leave_one_out_gain: planned.places.iter().map(|&step| gains[step]).collect(),
-            methods: each_step(&|step| match listed(
-                places[step].iter().map(|&term| whole.methods[term].0),
-                ", ",
-            ) {
-                methods if methods.is_empty() => "releases nothing".to_owned(),
-                methods => methods,
-            }),
-            assumptions: each_step(&|step| assumed[step].clone()),
-            witnesses: each_step(&|step| listed(places[step].iter().map(witness), ". ")),
+            methods: evidence.methods(),
+            assumptions: evidence.assumptions(),
+            witnesses: evidence.witnesses(),
+            evidence_table: evidence,
         })
     }
 }

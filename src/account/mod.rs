@@ -3,13 +3,15 @@
 mod assumptions;
 mod attribution;
 mod certificate;
+mod evidence;
 mod export;
 mod sweep;
 mod victim;
 
 use std::collections::HashMap;
 
-pub use certificate::{Certificate, NO_ATTACK};
+pub use certificate::Certificate;
+pub use evidence::NO_ATTACK;
 pub use export::Lattice;
 use rayon::prelude::*;
 pub use sweep::Sweep;

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::bound::{Below, Lower, Strict, Tail};
 use crate::error::Result;
+use crate::evidence::Pair;
 use crate::exec::Cancel;
 use crate::kernel::loss::{Atom, Moments};
 use crate::kernel::threshold::{self, Trial};
@@ -33,7 +34,7 @@ const TILTED_STEP: (f64, f64) = (2.0, 4.0);
 pub struct Leak {
     pub epsilon: Lower,
     /// For each term, its pair of datasets.
-    pub descriptions: Vec<Option<String>>,
+    pub pairs: Vec<Option<Pair>>,
 }
 
 /// What every step's pair of datasets has in common.
@@ -102,9 +103,8 @@ impl Attack<'_> {
                 }
             }
         };
-        let descriptions =
-            witnesses.into_iter().map(|witness| Some(witness?.description)).collect();
-        Ok(Leak { epsilon: epsilon.at_least(0.0), descriptions })
+        let pairs = witnesses.into_iter().map(|witness| Some(witness?.pair)).collect();
+        Ok(Leak { epsilon: epsilon.at_least(0.0), pairs })
     }
 
     fn on_the_sum(&self, trial: &Trial) -> Result<Lower> {

@@ -2,6 +2,7 @@
 
 mod accountant;
 mod event;
+mod evidence;
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyTypeError};

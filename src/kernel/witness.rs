@@ -3,6 +3,7 @@
 use super::Direction;
 use crate::bound::{Interval, Lower, Tail, Upper, ln_total};
 use crate::error::Result;
+use crate::evidence::Pair;
 use crate::exec::Cancel;
 
 /// The logarithms of one event's chances under the first dataset and under the second.
@@ -47,13 +48,13 @@ pub struct Witness {
     pub largest_loss: Lower,
     /// The position of the attacked user, if positions tell users apart.
     pub user: Option<u64>,
-    pub description: String,
+    pub pair: Pair,
 }
 
 impl Witness {
     /// On whichever record or user the other steps attack.
-    pub fn new(cells: Vec<Cell>, largest_loss: Lower, description: impl Into<String>) -> Self {
-        Self { cells, largest_loss, user: None, description: description.into() }
+    pub fn new(cells: Vec<Cell>, largest_loss: Lower, pair: Pair) -> Self {
+        Self { cells, largest_loss, user: None, pair }
     }
 
     /// Leaves out each witness that attacks another user than the first one to name any.

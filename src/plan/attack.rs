@@ -14,6 +14,7 @@ use super::{Plan, Planner};
 use crate::bound::{Interval, Upper};
 use crate::error::Result;
 use crate::event::{Event, Kind};
+use crate::evidence;
 use crate::kernel::Mechanism;
 use crate::mechanism::central::Nature;
 use crate::mechanism::pairs::finite::non_private;
@@ -43,7 +44,7 @@ impl Planner<'_> {
             return Ok(Plan::of(bound));
         }
         let witnessed = Witnessed::new(bound, attack.mechanism());
-        Ok(Plan::of(Arc::new(witnessed.among("every other record is like its replacement"))))
+        Ok(Plan::of(Arc::new(witnessed.among(evidence::Others::LikeTheReplacement))))
     }
 
     /// Empty if there is no attack.

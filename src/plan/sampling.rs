@@ -10,6 +10,7 @@ use crate::bound::window::Window;
 use crate::bound::{Interval, Tail, Upper};
 use crate::error::Result;
 use crate::event::{Event, Kind};
+use crate::evidence::Others;
 use crate::kernel::{Mechanism, Method};
 use crate::mechanism::central::truncated::sampled_gaussian;
 use crate::mechanism::wrappers::{Cases, Diluted, Sampled, Witnessed};
@@ -125,9 +126,7 @@ impl Planner<'_> {
                             method: POISSON,
                         });
                         let witnessed = Witnessed::new(bound, sampled(stand_in));
-                        Arc::new(
-                            witnessed.among("its replacement, and every other record, is zero"),
-                        )
+                        Arc::new(witnessed.among(Others::Zero))
                     }
                 })
             }

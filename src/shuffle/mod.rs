@@ -6,6 +6,7 @@
 mod binary;
 mod blanket;
 mod cohort;
+mod datasets;
 mod mixture;
 pub mod participation;
 pub mod population;

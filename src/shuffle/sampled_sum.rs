@@ -14,12 +14,14 @@ use std::sync::Arc;
 
 use super::binary::{BinaryRound, KnownVariance, Noise, SMOOTH_VARIANCE};
 use super::cohort::Cohort;
+use super::datasets::{Datasets, chances_of_bit};
 use super::mixture::{mix, open};
 use super::population::{Population, Tier};
 use super::scores::{self, Kernel, Pairs, Senders};
 use crate::bound::ladder::Ladder;
 use crate::bound::{Lower, Strict, UNIT, Upper, convolve};
 use crate::error::Result;
+use crate::evidence::{Holding, Pair, Report, Reports};
 use crate::kernel::envelope::raise;
 use crate::kernel::{
     Ceiling, Direction, Goal, Mechanism, Method, Profile, Request, Term, Witness, WitnessRequest,
@@ -106,24 +108,25 @@ impl SampledSum {
         })
     }
 
-    fn describe(&self, target: Tier, request: &WitnessRequest) -> String {
-        let zeros = match request.direction {
-            _ if !request.has_special => "",
-            Direction::Forward => ", and is all zeros in the second dataset",
-            Direction::Reverse => ", and is all zeros in the first dataset",
-        };
-        format!(
-            "the vector of a user with eps0 = {} differs in {} bits, in buckets where no other user has a one{zeros}",
-            target.eps0, self.changed
-        )
+    fn describe(&self, target: Tier, request: &WitnessRequest) -> Pair {
+        const NAMES: [&str; 3] = ["ones in some buckets", "ones in other buckets", Reports::ZEROS];
+        let mut inputs = [0, if self.changed > self.hot { 1 } else { 2 }];
+        inputs.rotate_left(request.direction as usize);
+        let datasets =
+            Datasets { report: Report::SummedBits, target, inputs, usual: 2, exceptions: (&[], 2) };
+        datasets.among(&self.cohort, |user, input| {
+            let bit = |place: u64| chances_of_bit(user, place / self.hot == input as u64);
+            Holding {
+                input: NAMES[input].into(),
+                chances: (0..self.changed).flat_map(bit).collect(),
+            }
+        })
     }
 
     /// The scores of one vector: its ones in the buckets that the target gains, less those in the
     /// buckets that it loses. `set` says in which of the two the vector's own ones are.
     fn kernel(&self, tier: Tier, rate: f64, set: [bool; 2]) -> Kernel {
-        let bit = |set: bool| {
-            if set { [tier.flipped(), tier.truthful()] } else { [tier.truthful(), tier.flipped()] }
-        };
+        let bit = |set: bool| chances_of_bit(tier, set);
         let [lost_zero, lost_one] = bit(set[1]);
         let bits = (0..self.changed)
             .map(|place| if place < self.hot { bit(set[0]) } else { [lost_one, lost_zero] });
@@ -193,9 +196,9 @@ impl Mechanism for SampledSum {
                 .totals(target, request)?
                 .map(|pairs| (pairs.cells(request.direction as usize), Lower::ZERO)),
         };
-        let description = self.describe(target, request);
+        let pair = self.describe(target, request);
         Ok(found.map(|(cells, largest_loss)| {
-            self.cohort.naming(target, request, Witness::new(cells, largest_loss, description))
+            self.cohort.naming(target, request, Witness::new(cells, largest_loss, pair))
         }))
     }
 

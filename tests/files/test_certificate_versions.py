@@ -49,7 +49,7 @@ def test_a_certificate_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("share", "holds"), [(1e-14, True), (1e-10, False)])
+@pytest.mark.parametrize(("share", "holds"), [(1e-11, True), (1e-8, False)])
 def test_an_exact_bound_may_differ_only_in_its_last_digits(share, holds):
     fresh = sb.Accountant().certify(sb.RandomizedResponseDpEvent(0.7, 3), 0)
     lowered = {"epsilon": fresh.epsilon * (1 - share), "epsilon_lower": 0.0}

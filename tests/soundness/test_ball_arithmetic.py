@@ -9,13 +9,13 @@ import dataclasses
 import itertools
 import math
 import random
-import re
 from collections.abc import Callable
 
 import pytest
 from flint import arb, arb_poly, ctx
 
 import shufflebound as sb
+from support import witnesses
 
 REPLACE, ADD, SPECIAL = "replace-one", "add-or-remove-one", "replace-special"
 DELTAS = (1e-2, 1e-6, 1e-9, 1e-12, 1e-16, 1e-20, 1e-30, 1e-30, 1e-50, 1e-100)
@@ -201,15 +201,8 @@ def bit(value, eps0, rate=1.0):
     return message(response(eps0)[value], rate)
 
 
-def binary_world(witness):
-    """The target's ``eps0`` and first input, and how many others hold 1 at each ``eps0``."""
-    eps0, value = re.match(r"a user with eps0 = (\S+) .*?holds (\d)", witness).groups()
-    ones = re.findall(r"(\d+) with eps0 = ([\d.]+)", witness)
-    return float(eps0), int(value), collections.Counter({float(e): int(n) for n, e in ones})
-
-
 def binary_pair(witness, counts, rates=None):
-    eps0, value, ones = binary_world(witness)
+    eps0, value, ones = witnesses.bits(witness)
     rates = rates or dict.fromkeys(counts, 1.0)
     others = [
         bit(int(user < ones[tier]), tier, rates[tier])
@@ -221,7 +214,7 @@ def binary_pair(witness, counts, rates=None):
 
 def crowd_pair(witness, counts, delta):
     """The same without sampling, for any number of users."""
-    eps0, value, ones = binary_world(witness)
+    eps0, value, ones = witnesses.bits(witness)
     noise = arb_poly([1])
     for tier, count in counts.items():
         noise *= arb_poly(binomial(count - (tier == eps0) - ones[tier], expit(-tier), delta))
@@ -234,8 +227,7 @@ def crowd_pair(witness, counts, delta):
 
 def row_pair(witness, rows, n, rate):
     """``rows`` maps each input's name in the witness to its chances."""
-    pattern = r"a user holds (.+) in one dataset and (.+) in the other; every other user holds (.+)"
-    first, second, rest = (message(rows[x], rate) for x in re.match(pattern, witness).groups())
+    first, second, rest = (message(rows[x], rate) for x in witnesses.inputs(witness))
     return totals([first, second], [rest] * (n - 1))
 
 
@@ -648,7 +640,7 @@ def test_a_real_pair_leaks_between_the_bounds(name, seed):
         accountant = sb.Accountant(case.relation, accuracy=draw.choice([1e-2, 1e-3, 1e-3, 1e-4]))
         certificate = accountant.certify(case.transcript, delta)
         context = f"{case.transcript} under {case.relation}: {certificate}"
-        profile = case.profile(*certificate.witnesses)
+        profile = case.profile(*witnesses.first_rounds(certificate))
         assert certificate.epsilon_lower <= certificate.epsilon < math.inf, context
         for leaked in profile(arb(certificate.epsilon)):
             assert leaked <= delta, context

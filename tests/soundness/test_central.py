@@ -410,7 +410,7 @@ def test_a_step_without_a_real_pair_counts_as_zero_in_the_lower_bound():
     accountant = sb.Accountant(ADD)
     certificate = accountant.certify([GAUSSIAN, sb.ZCDpEvent(0.5)], 1e-5)
     assert 0.99 <= certificate.epsilon_lower / accountant.epsilon(GAUSSIAN, 1e-5) <= 1
-    assert "0" in certificate.witnesses[1]
+    assert certificate.evidence.pairs_of(1) == ()
 
 
 def test_batches_match_single_calls():

@@ -6,6 +6,7 @@ import pytest
 
 import shufflebound as sb
 from shufflebound import heterogeneous_round as different
+from support import witnesses
 
 ACCOUNTANT = sb.Accountant()
 SPECIAL = sb.Accountant("replace-special")
@@ -77,22 +78,22 @@ def test_every_witness_has_the_zeros_on_the_same_side(delta):
         sb.summed_one_hot_round(20, 1.0),
         sb.summed_one_hot_round(3, 2.0, 0.5),
     ]
-    zeros_first = ("holds all zeros in one", "holds 0 in one", "all zeros in the first")
-    witnesses = SPECIAL.certify(steps, delta).witnesses
-    assert len({any(words in witness for words in zeros_first) for witness in witnesses}) == 1
+    rounds = witnesses.first_rounds(SPECIAL.certify(steps, delta))
+    assert len({each.target[0].input in ("all zeros", "0") for each in rounds if each}) == 1
 
 
 def test_the_witness_at_delta_0_is_the_user_with_that_loss():
     certificate = ACCOUNTANT.certify(different([5, 1], [0.001, 0.9]), 0.0)
     assert certificate.epsilon_lower == pytest.approx(5)
-    assert certificate.witnesses[0].startswith("a user with eps0 = 5 and rate 0.001 holds 1 ")
+    target = witnesses.first_rounds(certificate)[0].target[0]
+    assert (target.eps0, target.rate, target.input) == (5, 0.001, "1")
 
 
 def test_the_witness_at_delta_0_is_the_pair_with_that_loss():
     matrix = [[0.9, 0.099, 0.001], [0.1, 0.895, 0.005], [0.45, 0.45, 0.1]]
     certificate = ACCOUNTANT.certify(sb.channel_round(50, matrix), 0.0)
     assert certificate.epsilon_lower == pytest.approx(math.log(100))
-    assert certificate.witnesses[0].startswith("a user holds input 2 in one dataset and input 0")
+    assert witnesses.inputs(witnesses.first_rounds(certificate)[0])[:2] == ("input 2", "input 0")
 
 
 def test_a_tier_is_attacked_in_its_own_part():

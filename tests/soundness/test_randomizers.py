@@ -470,3 +470,10 @@ def test_a_sampled_sum_leaks_no_more_than_the_shuffled_vectors(relation, n, eps0
         for make in (sb.summed_one_hot_round, sb.rappor_round)
     )
     assert summed <= shuffled * 1.002
+
+
+@pytest.mark.parametrize("rare", [0, 1e-30])
+def test_a_rare_output_does_not_hide_the_other_steps_from_the_attack(rare):
+    telling = sb.channel_round(1, [[0.5, 0.5, rare], [0.25, 0.6875, 0.0625]], 0.5)
+    certificate = sb.Accountant().certify([sb.summed_k_hot_round(1, 3.0, 2), telling], 0.3)
+    assert certificate.epsilon_lower == pytest.approx(certificate.epsilon, rel=1e-3)

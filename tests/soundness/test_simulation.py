@@ -7,13 +7,13 @@ test: both chances are frequencies among simulated outputs.
 import dataclasses
 import itertools
 import math
-import re
 
 import numpy as np
 import pytest
 from scipy.special import expit
 
 import shufflebound as sb
+from support import witnesses
 
 TRIALS = 200_000
 STANDARD_ERRORS = 4.5
@@ -76,9 +76,7 @@ def round_losses(rng, targets, others):
 
 def binary_world(witness, tiers):
     """``tiers`` maps ``eps0`` to a count and a rate."""
-    eps0, value = re.match(r"a user with eps0 = (\S+) .*?holds (\d)", witness).groups()
-    eps0, value = float(eps0), int(value)
-    ones = {float(e): int(n) for n, e in re.findall(r"(\d+) with eps0 = ([\d.]+)", witness)}
+    eps0, value, ones = witnesses.bits(witness)
     others = [
         Bits(tier, rate, (int(user < ones.get(tier, 0)),))
         for tier, (count, rate) in tiers.items()
@@ -136,7 +134,7 @@ def test_shuffled_bits(rng, tiers, rounds, delta):
     counts, rates = zip(*tiers.values(), strict=True)
     event = sb.heterogeneous_round(list(tiers), rates, counts)
     certificate = sb.Accountant().certify([event] * rounds, delta)
-    worlds = [binary_world(witness, tiers) for witness in certificate.witnesses]
+    worlds = [binary_world(witness, tiers) for witness in witnesses.first_rounds(certificate)]
     check(certificate, sum(round_losses(rng, *world) for world in worlds))
 
 
@@ -147,11 +145,9 @@ def test_shuffled_bits(rng, tiers, rounds, delta):
 def test_shuffled_answers(rng, n, eps0, k, rate, rounds):
     certificate = sb.Accountant().certify([sb.k_ary_round(n, eps0, k, rate)] * rounds, 0.08)
     losses = 0
-    for witness in certificate.witnesses:
-        named = re.findall(r"(one|second|third) value", witness)
-        first, second, rest = (
-            Answer(eps0, rate, ["one", "second", "third"].index(name), k) for name in named
-        )
+    for witness in witnesses.first_rounds(certificate):
+        named, values = witnesses.inputs(witness), ["one value", "a second value", "a third value"]
+        first, second, rest = (Answer(eps0, rate, values.index(name), k) for name in named)
         losses += round_losses(rng, [first, second], [rest] * (n - 1))
     check(certificate, losses)
 
@@ -164,13 +160,15 @@ def test_summed_one_hot_vectors(rng, n, eps0, rounds):
         return [Bits(eps0, 1.0, (*user.bits, 1 - user.bits[0])) for user in users]
 
     certificate = sb.Accountant().certify([sb.summed_one_hot_round(n, eps0)] * rounds, 0.1)
-    worlds = [binary_world(witness, {eps0: (n, 1.0)}) for witness in certificate.witnesses]
+    worlds = [
+        binary_world(witness, {eps0: (n, 1.0)}) for witness in witnesses.first_rounds(certificate)
+    ]
     check(certificate, sum(round_losses(rng, *map(one_hot, world)) for world in worlds))
 
 
 def test_sampled_one_hot_vectors(rng):
     certificate = sb.Accountant().certify(sb.summed_one_hot_round(15, 2.0, 0.5), 0.05)
-    assert "in buckets where no other user has a one" in certificate.witnesses[0]
+    assert witnesses.first_rounds(certificate)[0].others_hold == "all zeros"
     targets = [Bits(2.0, 0.5, bits) for bits in ((1, 0), (0, 1))]
     check(certificate, round_losses(rng, targets, [Bits(2.0, 0.5, (0, 0))] * 14))
 
@@ -187,5 +185,5 @@ def test_sampled_gaussian(rng, relation, other, rate, noise, steps):
 def test_a_round_and_a_sampled_gaussian(rng):
     steps = [sb.homogeneous_round(20, 1.5), sb.PoissonSampledDpEvent(0.3, sb.GaussianDpEvent(1.0))]
     certificate = sb.Accountant().certify(steps, 0.05)
-    world = binary_world(certificate.witnesses[0], {1.5: (20, 1.0)})
+    world = binary_world(witnesses.first_rounds(certificate)[0], {1.5: (20, 1.0)})
     check(certificate, round_losses(rng, *world) + gaussian_losses(rng, 0.3, 1.0, -1.0))

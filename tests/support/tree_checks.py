@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 
 import hypothesis
 
@@ -10,6 +9,7 @@ import shufflebound as sb
 from reference.interpreter import people, tree
 from reference.interpreter.refusals import reason_to_refuse
 from reference.interpreter.worst_case import leak
+from support import witnesses
 
 # The interpreter works in floats. This covers their round-off, in epsilon and as a share of delta.
 ROUND_OFF = 1e-9
@@ -17,9 +17,6 @@ ROUND_OFF = 1e-9
 _CANCELLATION = 1e-14
 # How much finer the bins are made before a lower bound is called wrong.
 _SECOND_LOOK = 3
-_DESCRIBED_USER = re.compile(r"a user with eps0 = (\S+)")
-# Witnesses print a few digits only.
-_PRINTED = 1e-3
 
 
 def accountant(query):
@@ -57,23 +54,26 @@ def check_delta(exact, epsilon, delta):
     assert least <= delta * (1 + ROUND_OFF) + _CANCELLATION, f"delta is {delta}, but {least} leaks"
 
 
-def _fits(witness, step):
+def _is_like(user, described):
+    """A matrix has no ``eps0``, and its users are all equal."""
+    is_matrix = described.input.startswith("input")
+    return is_matrix or math.isclose(user.eps0, described.eps0, abs_tol=ROUND_OFF)
+
+
+def _fits(rounds, step):
     """Whether each user that the witness describes is the target in a round of this step."""
     targets = [each.users[0] for each in tree.walk(step) if isinstance(each, people.Lineup)]
-    return all(
-        any(math.isclose(user.eps0, float(eps0), rel_tol=_PRINTED) for user in targets)
-        for eps0 in _DESCRIBED_USER.findall(witness)
-    )
+    return all(any(_is_like(user, each.target[0]) for user in targets) for each in rounds)
 
 
 def _described_people(query, certificate):
     """The positions of those who may be the one that the certificate says it attacks."""
-    each = list(zip(certificate.witnesses, query.steps, strict=True))
+    each = [(witnesses.rounds_of(certificate, at), step) for at, step in enumerate(query.steps)]
     return [
         at
         for at in people.positions(query.event)
         if certificate.witness_user in (None, at)
-        and all(_fits(witness, people.aimed_at(step, at, query.tier)) for witness, step in each)
+        and all(_fits(rounds, people.aimed_at(step, at, query.tier)) for rounds, step in each)
     ]
 
 
@@ -86,6 +86,18 @@ def _check_lower_bound(query, exact, lower, positions, whom):
     assert lower <= most + slack, f"epsilon_lower is {lower}, but at most {most} leaks of {whom}"
 
 
+def _check_replay(query, certificate, exact, described):
+    """The stated datasets leak the lower bound, and no more than the transcript can."""
+    try:
+        replay = certificate.replay()
+    except sb.ParameterError:
+        if hypothesis.currently_in_test_context():
+            hypothesis.event("too large to replay")
+        return
+    assert replay.confirmed, f"{replay} does not confirm {certificate}"
+    _check_lower_bound(query, exact, replay.epsilon, described, "the replayed pair")
+
+
 def check_certificate(query, certificate):
     """``epsilon_lower <= exact <= epsilon``, and the witness is who it says. Returns what leaks."""
     exact = truth(query)
@@ -94,6 +106,7 @@ def check_certificate(query, certificate):
     described = _described_people(query, certificate)
     assert described, f"no one person fits {certificate.witnesses}"
     _check_lower_bound(query, exact, certificate.epsilon_lower, described, "the witness")
+    _check_replay(query, certificate, exact, described)
     return exact
 
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import click
 
-from ..accountant import verify
 from ..certificate import Certificate
 from ..errors import ParameterError
 from ..exit_status import Status
 from ..files import documents
 from ..pipeline import Pipeline
 from ..text.rounding import exact, upper
+from ..verification import verify
 from . import inputs
 from .output import scope
 

@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Callable
 from html import escape
 
-from ..accountant import verify
 from ..certificate import Certificate, html_table
 from ..errors import ParameterError, ShuffleboundError
 from ..events import DpEvent, SelfComposedDpEvent
@@ -15,6 +14,7 @@ from ..planning import batch
 from ..planning.batch import Progress
 from ..text import wording
 from ..text.rounding import exact, lower, upper
+from ..verification import verify
 
 _MOST_STEPS = 200
 _STYLE = """

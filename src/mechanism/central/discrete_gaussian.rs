@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::{AS_GIVEN, Central, Leaf, Nature, over};
 use crate::bound::{Interval, UNIT, Upper};
 use crate::error::Result;
-use crate::mechanism::pairs::finite::{Finite, Outcome};
+use crate::evidence::{Assumption, Topic};
+use crate::evidence::{Noise, Pair};
+use crate::mechanism::pairs::finite::{Finite, Origin, Outcome};
 use crate::mechanism::pairs::gaussian::Gaussian;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{self, MAX_RECORDS, Relation, non_negative};
@@ -73,12 +75,13 @@ impl Central for Event {
         })
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
         let (sum, sensitivity) =
             (if self.is_scalar { "one number" } else { "a vector" }, self.sensitivity);
-        vec![format!(
+        let words = format!(
             "the sensitivity used for the discrete Gaussian noise on {sum} is {sensitivity} in 2-norm, {AS_GIVEN}"
-        )]
+        );
+        vec![Topic::Sensitivity.that(words).with("norm", 2.0).with("sensitivity", sensitivity)]
     }
 }
 
@@ -98,5 +101,7 @@ fn listed(sigma: f64, shift: f64) -> Finite {
             ln_p: Interval::around(ln_p, total_error + 5.0 * UNIT * ln_p.abs()),
         }
     };
-    Finite::symmetric(noises.map(outcome), "the record moves the noisy sum as far as it may")
+    let (first, second) = (vec![[1.0, shift]], vec![[1.0, 0.0]]);
+    let pair = Pair::NoisySum { noise: Noise::DiscreteGaussian, scale: sigma, first, second };
+    Finite::symmetric(noises.map(outcome), Origin::Described(Box::new(pair)))
 }

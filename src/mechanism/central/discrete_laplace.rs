@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Central, Leaf, Nature, reach, times};
+use super::{Central, Leaf, Nature, bounds_moved, reach, times};
 use crate::error::Result;
+use crate::evidence::{Assumption, Topic};
 use crate::mechanism::pairs::laplace::Laplace;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{MAX_RECORDS, Relation, non_negative};
@@ -33,10 +34,15 @@ impl Central for Event {
         Ok(Leaf::pure(shift * self.decay, || Laplace::discrete(self.decay, shift)))
     }
 
-    fn assumptions(&self, relation: Relation) -> Vec<String> {
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption> {
         let (sensitivity, times) = (self.sensitivity, times(relation));
-        vec![format!(
+        let words = format!(
             "one record's 1-norm is at most {sensitivity}, and the sensitivity used for the discrete Laplace noise is {times}that"
-        )]
+        );
+        let bound = Topic::Sensitivity
+            .that(words)
+            .with("norm", 1.0)
+            .with("sensitivity", sensitivity as f64);
+        vec![bound.with("factor", bounds_moved(relation))]
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Central, EXPOSED, Leaf, Nature, stated_guarantee};
 use crate::error::Result;
+use crate::evidence::{Assumption, Topic};
 use crate::mechanism::pairs::finite::{Finite, non_private};
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{Relation, non_negative, probability};
@@ -35,7 +36,10 @@ impl Central for Event {
         })
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
-        [stated_guarantee()].into_iter().chain((self.delta > 0.0).then(|| EXPOSED.into())).collect()
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
+        [stated_guarantee()]
+            .into_iter()
+            .chain((self.delta > 0.0).then(|| Topic::Exposure.that(EXPOSED)))
+            .collect()
     }
 }

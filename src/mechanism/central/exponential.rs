@@ -9,10 +9,12 @@ use std::sync::Arc;
 use super::{Central, Leaf, Nature, scaled_to_scores};
 use crate::bound::{Interval, Strict, Upper, one_minus_exp_neg};
 use crate::error::Result;
+use crate::evidence::Assumption;
+use crate::evidence::Source;
 use crate::kernel::{
     Ceiling, Direction, Goal, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
-use crate::mechanism::pairs::finite::{Finite, Outcome};
+use crate::mechanism::pairs::finite::{Finite, Origin, Outcome};
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{Relation, non_negative};
 
@@ -40,7 +42,7 @@ impl Central for Event {
         Ok(Leaf::pure(range, || BoundedRange(range)))
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
         vec![scaled_to_scores()]
     }
 }
@@ -56,7 +58,7 @@ fn two_candidates(top: f64, range: f64) -> Finite {
         loss: top - range,
         ln_p: top.one_minus_exp_neg().ln() + (top - range) - ln_whole,
     };
-    Finite::new([common, rare], "a choice between two candidates")
+    Finite::new([common, rare], Origin::Listed(Source::TwoCandidates))
 }
 
 impl Mechanism for BoundedRange {

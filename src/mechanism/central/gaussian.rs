@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Central, Leaf, Nature, over, reach, scaled_to_norm};
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{Relation, non_negative};
 
@@ -29,7 +30,7 @@ impl Central for Event {
         Ok(Leaf::Gaussian(shift * shift))
     }
 
-    fn assumptions(&self, relation: Relation) -> Vec<String> {
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption> {
         vec![scaled_to_norm("Gaussian", 2, relation)]
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Central, Leaf, Nature, over, reach, scaled_to_norm};
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::mechanism::pairs::laplace::Laplace;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{Relation, non_negative};
@@ -30,7 +31,7 @@ impl Central for Event {
         Ok(Leaf::pure(epsilon, || Laplace::continuous(epsilon)))
     }
 
-    fn assumptions(&self, relation: Relation) -> Vec<String> {
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption> {
         vec![scaled_to_norm("Laplace", 1, relation)]
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Central, LONGEST_LIST, Leaf, Nature, over};
 use crate::bound::{Interval, Lower, Upper};
 use crate::error::{Error, Result};
+use crate::evidence::{Assumption, Topic};
 use crate::mechanism::pairs::finite::non_private;
 use crate::mechanism::pairs::gaussian::LARGEST_SHIFT;
 use crate::mechanism::pairs::gaussian_mixture::GaussianMixture;
@@ -52,8 +53,12 @@ impl Central for Event {
         })
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
-        vec!["the sensitivity used for one record is a secret draw from the mixture's list".into()]
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
+        vec![
+            Topic::Sensitivity.that(
+                "the sensitivity used for one record is a secret draw from the mixture's list",
+            ),
+        ]
     }
 }
 

@@ -22,6 +22,7 @@ use super::pairs::unbounded::unbounded;
 use super::registry::Registration;
 use crate::bound::{Interval, Lower, Upper};
 use crate::error::Result;
+use crate::evidence::{Assumption, Topic};
 use crate::kernel::Mechanism;
 use crate::params::Relation;
 
@@ -55,7 +56,7 @@ pub trait Central: Send + Sync {
     fn leaf(&self, relation: Relation, group: f64) -> Result<Leaf>;
 
     /// What the bound takes for granted besides fresh noise, starting with the sensitivity.
-    fn assumptions(&self, relation: Relation) -> Vec<String>;
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption>;
 }
 
 /// What sampling needs to know about a mechanism.
@@ -100,7 +101,11 @@ impl Leaf {
 
 /// How many bounds on a record a sum moves by. Replacing a record can move it by two.
 fn reach(relation: Relation, group: f64) -> Interval {
-    Interval::exact(group) * if relation == Relation::ReplaceOne { 2.0 } else { 1.0 }
+    Interval::exact(group) * bounds_moved(relation)
+}
+
+fn bounds_moved(relation: Relation) -> f64 {
+    if relation == Relation::ReplaceOne { 2.0 } else { 1.0 }
 }
 
 /// `signal` over `noise`. No signal, or infinite noise, leaks nothing.
@@ -113,19 +118,19 @@ fn times(relation: Relation) -> &'static str {
 }
 
 /// The assumption of noise that is scaled to a bound on a record's norm.
-fn scaled_to_norm(noise: &str, norm: u8, relation: Relation) -> String {
+fn scaled_to_norm(noise: &str, norm: u8, relation: Relation) -> Assumption {
     let times = times(relation);
-    format!(
+    let words = format!(
         "the {noise} noise is scaled to a bound on one record's {norm}-norm, and the sensitivity used is {times}that bound"
-    )
+    );
+    Topic::Sensitivity.that(words).with("norm", norm.into()).with("factor", bounds_moved(relation))
 }
 
-fn scaled_to_scores() -> String {
-    format!(
-        "the selection's epsilon is scaled to the sensitivity of its scores to one record, {AS_GIVEN}"
-    )
+fn scaled_to_scores() -> Assumption {
+    Topic::Sensitivity.that(format!("the selection's epsilon is scaled to the sensitivity of its scores to one record, {AS_GIVEN}"))
 }
 
-fn stated_guarantee() -> String {
-    format!("the stated guarantee is for one record, with a sensitivity {AS_GIVEN}")
+fn stated_guarantee() -> Assumption {
+    Topic::Sensitivity
+        .that(format!("the stated guarantee is for one record, with a sensitivity {AS_GIVEN}"))
 }

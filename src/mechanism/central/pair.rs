@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::{Central, EXPOSED, Leaf, Nature};
 use crate::bound::Interval;
 use crate::error::Result;
+use crate::evidence::Source;
+use crate::evidence::{Assumption, Topic};
 use crate::kernel::Mechanism;
-use crate::mechanism::pairs::finite::{Finite, Outcome};
+use crate::mechanism::pairs::finite::{Finite, Origin, Outcome};
 use crate::mechanism::registry::{Fields, Registration};
 use crate::mechanism::wrappers::{Reversed, Worst};
 use crate::params::{self, Relation, probability};
@@ -21,7 +23,7 @@ pub const EVENT: Registration<dyn Central> = Registration {
 };
 
 const MOST_OUTPUTS: u64 = 1_000_000;
-const DESCRIPTION: &str = "the output follows p in one dataset and q in the other";
+const ORIGIN: Origin = Origin::Listed(Source::Given);
 
 struct Event {
     p: Vec<f64>,
@@ -57,7 +59,7 @@ impl Event {
             Outcome { loss: ln_p - (Interval::exact(q).ln() - ln_total_q), ln_p }
         };
         let shared = self.p.iter().zip(&self.q).filter(|(p, q)| **p > 0.0 && **q > 0.0);
-        Finite::new(shared.map(outcome), DESCRIPTION)
+        Finite::new(shared.map(outcome), ORIGIN)
             .exposing([exposed(&self.p, &self.q), exposed(&self.q, &self.p)])
     }
 }
@@ -79,7 +81,7 @@ impl Central for Event {
         }))
     }
 
-    fn assumptions(&self, relation: Relation) -> Vec<String> {
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption> {
         let order = match relation {
             Relation::ReplaceOne => "in either order",
             Relation::AddOrRemoveOne => "with q for the dataset without the record",
@@ -89,6 +91,9 @@ impl Central for Event {
             "no neighbouring datasets are easier to tell apart than the tables p and q, {order}"
         );
         let exposes = self.p.iter().zip(&self.q).any(|(p, q)| (*p == 0.0) != (*q == 0.0));
-        [stated].into_iter().chain(exposes.then(|| EXPOSED.into())).collect()
+        [Topic::Sensitivity.that(stated)]
+            .into_iter()
+            .chain(exposes.then(|| Topic::Exposure.that(EXPOSED)))
+            .collect()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Central, Leaf, Nature, scaled_to_scores};
 use crate::bound::Interval;
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::mechanism::pairs::laplace::Laplace;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{Relation, non_negative};
@@ -29,7 +30,7 @@ impl Central for Event {
         Ok(Leaf::pure(epsilon, || Laplace::continuous(epsilon)))
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
         vec![scaled_to_scores()]
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::{Central, Leaf, Nature};
 use crate::bound::Interval;
 use crate::error::{Error, Result};
-use crate::mechanism::pairs::finite::{Finite, Outcome, non_private};
+use crate::evidence::Source;
+use crate::evidence::{Assumption, Topic};
+use crate::mechanism::pairs::finite::{Finite, Origin, Outcome, non_private};
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{MAX_RECORDS, Relation, probability};
 
@@ -22,7 +24,7 @@ pub const EVENT: Registration<dyn Central> = Registration {
     },
 };
 
-const DESCRIPTION: &str = "the record's answer changes";
+const ORIGIN: Origin = Origin::Listed(Source::RandomizedResponse);
 
 struct Event {
     noise: f64,
@@ -48,8 +50,8 @@ impl Central for Event {
         })
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
-        vec!["the answer is about one record".into()]
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
+        vec![Topic::Sensitivity.that("the answer is about one record")]
     }
 }
 
@@ -66,7 +68,7 @@ impl Event {
         let own = Outcome { loss: (others * (1.0 - noise)).ln_1p(), ln_p: ln_own };
         let rest = Outcome { loss: noise.ln(), ln_p: ln_other + others.ln() };
         let only_uniform = if self.noise == 0.0 { others / self.buckets } else { 0.0.into() };
-        Finite::new([own, rest], DESCRIPTION).exposing([0.0.into(), only_uniform])
+        Finite::new([own, rest], ORIGIN).exposing([0.0.into(), only_uniform])
     }
 
     fn against_another_answer(&self) -> Finite {
@@ -75,6 +77,6 @@ impl Event {
         let loss = if odds.high.value().is_finite() { odds.ln_1p() } else { ln_own - ln_other };
         let ln_rest = ln_other + Interval::exact(self.buckets - 2.0).ln();
         let outcomes = [(loss, ln_own), (0.0.into(), ln_rest), (-loss, ln_other)];
-        Finite::symmetric(outcomes.map(|(loss, ln_p)| Outcome { loss, ln_p }), DESCRIPTION)
+        Finite::symmetric(outcomes.map(|(loss, ln_p)| Outcome { loss, ln_p }), ORIGIN)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Central, LONGEST_LIST, Leaf, Nature, over, scaled_to_norm};
 use crate::bound::Interval;
 use crate::error::{Error, Result};
+use crate::evidence::{Assumption, Topic};
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{self, MAX_RECORDS, Relation, non_negative};
 
@@ -41,8 +42,8 @@ impl Central for Event {
         Ok(Leaf::Gaussian(shift * shift * f64::from(self.levels)))
     }
 
-    fn assumptions(&self, relation: Relation) -> Vec<String> {
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption> {
         let restarts = "a record is in at most one leaf, and the tree restarts on each repeat";
-        vec![scaled_to_norm("Gaussian", 2, relation), restarts.into()]
+        vec![scaled_to_norm("Gaussian", 2, relation), Topic::DisjointParts.that(restarts)]
     }
 }

@@ -9,6 +9,7 @@ use crate::bound::count::Count;
 use crate::bound::window::Window;
 use crate::bound::{Interval, Tail, Upper};
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::kernel::Mechanism;
 use crate::mechanism::pairs::gaussian::{Gaussian, LARGEST_SHIFT};
 use crate::mechanism::pairs::gaussian_mixture::GaussianMixture;
@@ -69,7 +70,7 @@ impl Central for Event {
         }))
     }
 
-    fn assumptions(&self, relation: Relation) -> Vec<String> {
+    fn assumptions(&self, relation: Relation) -> Vec<Assumption> {
         vec![scaled_to_norm("Gaussian", 2, relation)]
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Central, Leaf, Nature, stated_guarantee};
 use crate::bound::Upper;
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{Relation, non_negative};
 
@@ -33,7 +34,7 @@ impl Central for Event {
         Ok(Leaf::Zcdp { rho: Upper::new(self.rho) * group * group, xi: harmonic * group * self.xi })
     }
 
-    fn assumptions(&self, _: Relation) -> Vec<String> {
+    fn assumptions(&self, _: Relation) -> Vec<Assumption> {
         vec![stated_guarantee()]
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::bound::{Interval, Lower, Strict, Tail, UNDERFLOW, Upper, one_minus_exp_neg};
 use crate::error::Result;
+use crate::evidence::{Pair, Source};
 use crate::kernel::{
     Ceiling, Cell, Direction, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
@@ -25,6 +26,14 @@ impl Outcome {
     }
 }
 
+/// How a witness states the pair.
+pub enum Origin {
+    /// By its two tables.
+    Listed(Source),
+    /// In this shorter way. The pair must be symmetric.
+    Described(Box<Pair>),
+}
+
 pub struct Finite {
     /// For each direction, by descending loss. A symmetric pair has only the first.
     outcomes: Vec<Vec<Outcome>>,
@@ -32,7 +41,7 @@ pub struct Finite {
     exposed: [Interval; 2],
     /// If the losses have no bound: less than `UNDERFLOW` is not listed, and the pair is this zCDP.
     rho: Option<Upper>,
-    description: &'static str,
+    origin: Origin,
 }
 
 fn descending(outcomes: impl IntoIterator<Item = Outcome>) -> Vec<Outcome> {
@@ -48,23 +57,20 @@ pub fn non_private() -> Arc<dyn Mechanism> {
 }
 
 impl Finite {
-    pub fn new(outcomes: impl IntoIterator<Item = Outcome>, description: &'static str) -> Self {
-        let mut pair = Self::symmetric(outcomes, description);
+    pub fn new(outcomes: impl IntoIterator<Item = Outcome>, origin: Origin) -> Self {
+        let mut pair = Self::symmetric(outcomes, origin);
         pair.outcomes
             .push(descending(pair.outcomes[0].iter().rev().map(|outcome| outcome.reversed())));
         pair
     }
 
     /// The loss must have the same law in both directions.
-    pub fn symmetric(
-        outcomes: impl IntoIterator<Item = Outcome>,
-        description: &'static str,
-    ) -> Self {
+    pub fn symmetric(outcomes: impl IntoIterator<Item = Outcome>, origin: Origin) -> Self {
         Self {
             outcomes: vec![descending(outcomes)],
             exposed: [Interval::exact(0.0); 2],
             rho: None,
-            description,
+            origin,
         }
     }
 
@@ -81,11 +87,8 @@ impl Finite {
     pub fn approximate(epsilon: f64, delta: f64) -> Self {
         let (loss, delta) = (Interval::exact(epsilon), Interval::exact(delta));
         let common = Outcome { loss, ln_p: (-delta).ln_1p() - (-loss).exp().ln_1p() };
-        Self::symmetric(
-            [common, common.reversed()],
-            "the least private mechanism with this guarantee",
-        )
-        .exposing([delta; 2])
+        Self::symmetric([common, common.reversed()], Origin::Listed(Source::LeastPrivate))
+            .exposing([delta; 2])
     }
 
     fn along(&self, direction: Direction) -> &[Outcome] {
@@ -159,7 +162,19 @@ impl Mechanism for Finite {
             Some(outcome) if outcome.ln_p.low > Lower::NEG_INFINITY => outcome.loss.low,
             _ => Lower::ZERO,
         };
-        Ok(Some(Witness::new(cells.collect(), largest_loss, self.description)))
+        let cells: Vec<Cell> = cells.collect();
+        let table = |ln: fn(&Cell) -> Interval| {
+            cells.iter().map(|cell| ln(cell).high.value().exp()).collect()
+        };
+        let pair = match &self.origin {
+            &Origin::Listed(source) => Pair::Tables {
+                source,
+                first: table(|cell| cell.ln_p),
+                second: table(|cell| cell.ln_q),
+            },
+            Origin::Described(pair) => Pair::clone(pair),
+        };
+        Ok(Some(Witness::new(cells, largest_loss, pair)))
     }
 
     fn reach(&self, direction: Direction, tail: Tail) -> f64 {

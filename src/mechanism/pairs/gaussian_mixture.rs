@@ -6,6 +6,7 @@
 
 use crate::bound::{Above, Below, Bound, Interval, Lower, Side, Strict, Tail, UNIT, Upper, normal};
 use crate::error::Result;
+use crate::evidence::{Noise, Pair};
 use crate::kernel::{
     Ceiling, Cell, Direction, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
@@ -236,11 +237,19 @@ impl Mechanism for GaussianMixture {
         let cells = self.edges(request.direction, request.tail).windows(2).map(cell).collect();
         let is_shifted = p.iter().any(|component| component.shift.low > Lower::ZERO);
         let largest_loss = if is_shifted { Lower::INFINITY } else { Lower::ZERO };
-        Ok(Some(Witness::new(
-            cells,
-            largest_loss,
-            "the record moves the noisy sum as far as it may",
-        )))
+        let sums = |components: &[Component], sign: f64| {
+            let sum = |part: &Component| {
+                [part.ln_weight.high.value().exp(), sign * part.shift.low.value() + 0.0]
+            };
+            components.iter().map(sum).collect()
+        };
+        let pair = Pair::NoisySum {
+            noise: Noise::Gaussian,
+            scale: 1.0,
+            first: sums(p, 1.0),
+            second: sums(q, -1.0),
+        };
+        Ok(Some(Witness::new(cells, largest_loss, pair)))
     }
 
     fn smooth(&self) -> bool {

@@ -5,6 +5,7 @@
 
 use crate::bound::{Interval, Lower, Strict, Upper};
 use crate::error::Result;
+use crate::evidence::{Noise, Pair};
 use crate::kernel::{
     Ceiling, Cell, Direction, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
@@ -78,10 +79,16 @@ impl Mechanism for Laplace {
         let outside = Cell { ln_p: ln_side, ln_q: ln_side - (steps(inside) + decay) };
         let cells = between.chain([outside, outside.swapped()]).collect();
         let largest_loss = self.epsilon.low.max(Lower::ZERO);
-        Ok(Some(Witness::new(
-            cells,
-            largest_loss,
-            "the record moves one coordinate as far as it may",
-        )))
+        let (noise, scale, shift) = match self.discrete {
+            Some((decay, shift)) => (Noise::DiscreteLaplace, 1.0 / decay, shift.low),
+            None => (Noise::Laplace, 1.0, self.epsilon.low),
+        };
+        let pair = Pair::NoisySum {
+            noise,
+            scale,
+            first: vec![[1.0, shift.value()]],
+            second: vec![[1.0, 0.0]],
+        };
+        Ok(Some(Witness::new(cells, largest_loss, pair)))
     }
 }

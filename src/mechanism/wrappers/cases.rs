@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use crate::bound::{Interval, Strict, Tail, Upper};
 use crate::error::Result;
+use crate::evidence::Pair;
 use crate::kernel::{
     Ceiling, Cell, Direction, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
@@ -92,9 +93,9 @@ impl Mechanism for Cases {
             .iter()
             .map(|cell| Cell { ln_p: cell.ln_p + ln_chance, ln_q: cell.ln_q + ln_chance });
         let cells = scaled.chain([Cell { ln_p: ln_absent, ln_q: ln_absent }]).collect();
-        let description =
-            witness.description + ", and the output shows whether the record was sampled";
-        Ok(Some(Witness { cells, description, ..witness }))
+        let pair =
+            Pair::Sampled { rate: chance.low.value(), shown: true, pair: Box::new(witness.pair) };
+        Ok(Some(Witness { cells, pair, ..witness }))
     }
 
     fn smooth(&self) -> bool {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::attack::target;
-use crate::bound::{Strict, Tail, Upper};
+use crate::bound::{Lower, Strict, Tail, Upper};
 use crate::error::Result;
+use crate::evidence::Pair;
 use crate::kernel::{
     Ceiling, Cell, Direction, Mechanism, Method, Profile, Request, Term, Witness, WitnessRequest,
 };
@@ -78,16 +79,17 @@ impl Mechanism for Composite {
         };
         let witnesses =
             Witness::of_one_user(self.terms.iter().map(|term| term.mechanism.witness(request)))?;
-        let mut whole: Option<Witness> = None;
+        let (mut whole, mut runs) = (None, Vec::new());
+        let (mut largest_loss, mut user) = (Lower::ZERO, None);
         for (witness, term) in witnesses.into_iter().zip(&self.terms) {
             let Some(once) = witness else { continue };
-            let runs = repeated(once, term.count, request)?;
-            whole = Some(match whole {
-                None => runs,
-                Some(earlier) => in_sequence(earlier, runs),
-            });
+            let cells = repeated(once.cells, term.count, request)?;
+            whole = Some(whole.map(|earlier: Vec<Cell>| joint(&earlier, &cells)).unwrap_or(cells));
+            largest_loss += once.largest_loss * term.count as f64;
+            user = user.or(once.user);
+            runs.push((once.pair, term.count));
         }
-        Ok(whole)
+        Ok(whole.map(|cells| Witness { cells, largest_loss, user, pair: Pair::Runs(runs) }))
     }
 
     fn smooth(&self) -> bool {
@@ -113,28 +115,14 @@ impl Mechanism for Composite {
     }
 }
 
-fn repeated(once: Witness, count: u64, request: &WitnessRequest) -> Result<Witness> {
+fn repeated(once: Vec<Cell>, count: u64, request: &WitnessRequest) -> Result<Vec<Cell>> {
     request.cancel.check()?;
-    let single = binned(once.cells);
-    let cells = (0..count.ilog2()).rev().try_fold(single.clone(), |partial, bit| {
+    let single = binned(once);
+    (0..count.ilog2()).rev().try_fold(single.clone(), |partial, bit| {
         request.cancel.check()?;
         let doubled = joint(&partial, &partial);
         Ok(if count >> bit & 1 == 1 { joint(&doubled, &single) } else { doubled })
-    })?;
-    Ok(Witness { cells, largest_loss: once.largest_loss * count as f64, ..once })
-}
-
-fn in_sequence(earlier: Witness, later: Witness) -> Witness {
-    let is_new = !earlier.description.contains(&later.description);
-    Witness {
-        cells: joint(&earlier.cells, &later.cells),
-        largest_loss: earlier.largest_loss + later.largest_loss,
-        user: earlier.user.or(later.user),
-        description: match is_new {
-            true => format!("{}, and then {}", earlier.description, later.description),
-            false => earlier.description,
-        },
-    }
+    })
 }
 
 /// Unites cells of similar loss.

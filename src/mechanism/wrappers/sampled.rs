@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use crate::bound::{Interval, Lower, Tail, Upper, ln_add};
 use crate::error::Result;
+use crate::evidence::Pair;
 use crate::kernel::{
     Ceiling, Cell, Direction, Goal, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
@@ -129,11 +130,20 @@ impl Mechanism for Sampled {
             ln_p: (ln_absent + cell.ln_q).ln_add(ln_present + cell.ln_p),
             ln_q: cell.ln_q,
         });
-        let (cells, largest_loss) = match request.direction {
-            Direction::Forward => (cells.collect(), amplified(witness.largest_loss, self.rate.low)),
-            Direction::Reverse => (cells.map(Cell::swapped).collect(), Lower::ZERO),
+        let pair = Pair::Sampled {
+            rate: self.rate.low.value(),
+            shown: false,
+            pair: Box::new(witness.pair),
         };
-        Ok(Some(Witness { cells, largest_loss, ..witness }))
+        let (cells, largest_loss, pair) = match request.direction {
+            Direction::Forward => {
+                (cells.collect(), amplified(witness.largest_loss, self.rate.low), pair)
+            }
+            Direction::Reverse => {
+                (cells.map(Cell::swapped).collect(), Lower::ZERO, Pair::Swapped(Box::new(pair)))
+            }
+        };
+        Ok(Some(Witness { cells, largest_loss, pair, user: witness.user }))
     }
 
     fn smooth(&self) -> bool {

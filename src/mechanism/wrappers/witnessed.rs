@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use crate::bound::{Tail, Upper};
 use crate::error::Result;
+use crate::evidence::{Others, Pair};
 use crate::kernel::{Ceiling, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 
 pub struct Witnessed {
     bound: Arc<dyn Mechanism>,
     witness: Arc<dyn Mechanism>,
     /// What the other records have to be, if that matters.
-    others: Option<&'static str>,
+    others: Option<Others>,
 }
 
 impl Witnessed {
@@ -18,7 +19,7 @@ impl Witnessed {
         Self { bound, witness, others: None }
     }
 
-    pub fn among(self, others: &'static str) -> Self {
+    pub fn among(self, others: Others) -> Self {
         Self { others: Some(others), ..self }
     }
 }
@@ -41,11 +42,13 @@ impl Mechanism for Witnessed {
     }
 
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
-        let mut found = self.witness.witness(request)?;
-        if let (Some(witness), Some(others)) = (&mut found, self.others) {
-            witness.description += &format!("; {others}");
-        }
-        Ok(found)
+        let among = |witness: Witness| match self.others {
+            Some(others) => {
+                Witness { pair: Pair::Among { others, pair: Box::new(witness.pair) }, ..witness }
+            }
+            None => witness,
+        };
+        Ok(self.witness.witness(request)?.map(among))
     }
 
     fn smooth(&self) -> bool {

@@ -25,6 +25,7 @@ use super::population::{Tier, remove_noisiest, remove_user};
 use super::thinning::Thinning;
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
+use crate::evidence::{Pair, Report};
 use crate::kernel::loss::Pld;
 use crate::kernel::{Ceiling, Direction, Mechanism, Profile, Request, Witness, WitnessRequest};
 use crate::strategy::envelope::{Blocks, envelope};
@@ -178,12 +179,11 @@ impl Mechanism for BinaryRound {
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
         let Some(cohort) = self.cohort.for_attack() else { return Ok(None) };
         let mut found = witness::best(&cohort, &self.front, request)?;
-        if let Some(Witness { description, .. }) = found.as_mut().filter(|_| self.of_vector) {
-            *description += if request.has_special {
-                " (in each bit that changes)"
-            } else {
-                " (in each bit that changes, with 0 and 1 swapped in those that change the other way)"
-            };
+        if let (Some(Witness { pair: Pair::Reports(reports), .. }), true) =
+            (&mut found, self.of_vector)
+        {
+            reports.report =
+                if request.has_special { Report::BitOfVector } else { Report::BitOfMovedVector };
         }
         Ok(found)
     }

@@ -6,8 +6,10 @@ use crate::bound::count::Count;
 use crate::bound::ladder::Ladder;
 use crate::bound::{Interval, Lower, Strict, Tail, UNIT, ln_total};
 use crate::error::Result;
+use crate::evidence::{Holding, Pair, Report};
 use crate::kernel::{Cell, Direction, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::{Cohort, Sampling};
+use crate::shuffle::datasets::{Datasets, chances_of_bit};
 use crate::shuffle::population::Tier;
 use crate::shuffle::scores::{self, MOST_CELLS, Pairs};
 
@@ -98,8 +100,8 @@ pub fn best(cohort: &Cohort, front: &[Tier], request: &WitnessRequest) -> Result
         }
     }
     Ok(best.map(|(candidate, target)| {
-        let description = describe(target, candidate.input, &candidate.ones, request);
-        cohort.naming(target, request, Witness::new(candidate.cells, Lower::ZERO, description))
+        let pair = describe(cohort, target, candidate.input, &candidate.ones, request);
+        cohort.naming(target, request, Witness::new(candidate.cells, Lower::ZERO, pair))
     }))
 }
 
@@ -109,31 +111,36 @@ fn all_ones(cohort: &Cohort, target: Tier, request: &WitnessRequest) -> Option<W
     Some(cohort.naming(
         target,
         request,
-        Witness::new(Vec::new(), loss, describe(target, 1, &[], request)),
+        Witness::new(Vec::new(), loss, describe(cohort, target, 1, &[], request)),
     ))
 }
 
 /// The target holds `input` in the first dataset, and of the others just `ones` hold 1. Flipping
 /// every bit changes no loss, so that is done where the special input, 0, belongs on the other side.
-fn describe(target: Tier, input: usize, ones: &[Tier], request: &WitnessRequest) -> String {
+fn describe(
+    cohort: &Cohort,
+    target: Tier,
+    input: usize,
+    ones: &[Tier],
+    request: &WitnessRequest,
+) -> Pair {
     let first = if request.has_special {
         usize::from(request.direction == Direction::Forward)
     } else {
         input
     };
     let (most, few) = (first ^ input, 1 ^ first ^ input);
-    let user = |tier: &Tier| match tier.rate {
-        1.0 => format!("eps0 = {}", tier.eps0),
-        rate => format!("eps0 = {} and rate {rate}", tier.eps0),
+    let datasets = Datasets {
+        report: Report::Bit,
+        target,
+        inputs: [first, 1 - first],
+        usual: most,
+        exceptions: (ones, few),
     };
-    let listed: Vec<String> =
-        ones.iter().map(|tier| format!("{} with {}", tier.count, user(tier))).collect();
-    let others = match listed.join(", ") {
-        nobody if nobody.is_empty() => format!("every other user holds {most}"),
-        some => format!("the others hold {most}, except for these, who hold {few}: {some}"),
-    };
-    let (target, second) = (user(&target), 1 - first);
-    format!("a user with {target} holds {first} in one dataset and {second} in the other; {others}")
+    datasets.among(cohort, |user, bit| Holding {
+        input: bit.to_string(),
+        chances: chances_of_bit(user, bit == 1).into(),
+    })
 }
 
 impl Attack<'_> {

@@ -8,8 +8,10 @@ use rayon::prelude::*;
 use super::channel::Channel;
 use crate::bound::{Lower, Strict, Tail, UNDERFLOW, Upper};
 use crate::error::Result;
+use crate::evidence::{Holding, Pair, Report};
 use crate::kernel::{Cell, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::Cohort;
+use crate::shuffle::datasets::Datasets;
 use crate::shuffle::population::Tier;
 use crate::shuffle::scores::{self, Kernel, MOST_CELLS, Pairs, Senders};
 
@@ -25,6 +27,8 @@ const ATTEMPTS: (usize, usize) = (6, 2);
 const PAIRS: usize = 8;
 /// Scores are aimed at no larger an epsilon, and tails are cut for a loss this much larger.
 const LARGEST_AIM: (f64, f64) = (30.0, 2.0);
+/// A sighting says nothing of the other outputs, which a composition needs, so it must gain this much.
+const CLEAR_GAIN: f64 = 1e-6;
 /// A rarer output gets no score.
 const RAREST_SCORED: f64 = 1e-100;
 
@@ -73,13 +77,6 @@ fn rounded_scores(ideal: &[f64], weights: &[f64], users: f64) -> Vec<i64> {
         .map_or(1, |best| best.1))
 }
 
-fn describe(channel: &Channel, pair: [usize; 2], others: usize) -> String {
-    let [first, second, others] = [pair[0], pair[1], others].map(|input| &channel.inputs[input]);
-    format!(
-        "a user holds {first} in one dataset and {second} in the other; every other user holds {others}"
-    )
-}
-
 impl Attack {
     pub fn exposure(&self, user: u64) -> f64 {
         /// Past this, a user is exposed among any number of others.
@@ -94,7 +91,10 @@ impl Attack {
         let own = (self.randomizer)(target.eps0).along(request.direction);
         let named = |witness| self.cohort.naming(target, request, witness);
         if let Goal::Pure = request.goal {
-            return Ok(self.most_telling_output(&own).filter(|_| target.rate > 0.0).map(named));
+            return Ok(self
+                .most_telling_output(target, &own)
+                .filter(|_| target.rate > 0.0)
+                .map(named));
         }
         let users = self.cohort.population.users() as f64;
         let attempts = if users * (own.blanket.len() as f64) < SMALL_ROUND {
@@ -111,20 +111,29 @@ impl Attack {
         worlds.sort_by(|a, b| b.0.total_cmp(&a.0));
         let attempt = |&(_, pair, input): &(f64, [usize; 2], usize)| {
             let summed = self.pairs(target, &own, pair, input, request)?.cells(0);
-            let each = self
-                .sightings(target, &own, pair, input)
-                .into_iter()
-                .map(|cell| vec![cell])
-                .chain([summed]);
-            let scored = each.map(|cells| (request.goal.score(&cells), cells));
-            let (score, cells) =
-                scored.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a candidate");
-            Ok((score, Witness::new(cells, Lower::ZERO, describe(&own, pair, input))))
+            let whole = (request.goal.score(&summed), summed);
+            let sighted = |cell| (request.goal.score(&[cell]), vec![cell]);
+            let each = self.sightings(target, &own, pair, input).into_iter().map(sighted);
+            let clearly_better = each.filter(|(score, _)| *score > whole.0 + CLEAR_GAIN);
+            let (score, cells) = clearly_better.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or(whole);
+            Ok((score, Witness::new(cells, Lower::ZERO, self.describe(target, &own, pair, input))))
         };
         let found: Vec<(f64, Witness)> =
             worlds.par_iter().take(attempts).map(attempt).collect::<Result<_>>()?;
         let best = found.into_iter().reduce(|best, next| if next.0 > best.0 { next } else { best });
         Ok(best.map(|best| named(best.1)))
+    }
+
+    fn describe(&self, target: Tier, own: &Channel, inputs: [usize; 2], usual: usize) -> Pair {
+        let datasets =
+            Datasets { report: Report::Value, target, inputs, usual, exceptions: (&[], usual) };
+        datasets.among(&self.cohort, |user, input| Holding {
+            input: own.inputs[input].clone(),
+            chances: match user.eps0 == target.eps0 {
+                true => own.rows[input].clone(),
+                false => (self.randomizer)(user.eps0).rows.swap_remove(input),
+            },
+        })
     }
 
     /// For each output, the event that someone sends it. This catches outputs too rare for a score.
@@ -158,7 +167,7 @@ impl Attack {
     }
 
     /// The loss when everyone sends the most telling output, and the others hold the second input.
-    fn most_telling_output(&self, own: &Channel) -> Option<Witness> {
+    fn most_telling_output(&self, target: Tier, own: &Channel) -> Option<Witness> {
         let largest_ratio = |[a, b]: [usize; 2]| {
             let outputs = own.rows[a].iter().zip(&own.rows[b]).filter(|(_, q)| **q > UNDERFLOW);
             outputs.map(|(p, q)| p / q).fold(1.0, f64::strict_max)
@@ -168,7 +177,7 @@ impl Attack {
         // Two chances' errors, and the rounding of their quotient.
         let loss =
             self.cohort.unanimous_loss((Lower::new(ratio).ln() - 3.0 * own.error).at_least(0.0))?;
-        Some(Witness::new(Vec::new(), loss, describe(own, pair, pair[1])))
+        Some(Witness::new(Vec::new(), loss, self.describe(target, own, pair, pair[1])))
     }
 
     fn pairs(

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use super::k_ary::hit_rates;
-use super::{Randomizer, Tiers, with_ordinary_special};
+use super::{Randomizer, Tiers, of_reports, with_ordinary_special};
 use crate::bound::Upper;
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::kernel::Method;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
@@ -41,11 +42,11 @@ impl Randomizer for AnyLocal {
         Ok(Term::once(Arc::new(Witnessed::new(bound, Arc::new(BinaryRound::new(own))))))
     }
 
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
         let words = format!(
             "{users} users' reports are shuffled, and users who were given the same eps0 run the same locally private randomizer"
         );
-        with_ordinary_special(words, to_zeros)
+        with_ordinary_special(of_reports(words, users), to_zeros)
     }
 
     fn tiers(&self) -> Tiers {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::k_ary::hit_rates;
-use super::{Randomizer, Report, Tiers, with_ordinary_special};
+use super::{Randomizer, Report, Tiers, of_reports, with_ordinary_special};
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::shuffle::binary::BinaryRound;
@@ -23,10 +24,10 @@ impl Randomizer for Binary {
         Ok(Term::once(Arc::new(BinaryRound::new(cohort))))
     }
 
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
         let words =
             format!("{users} users' randomized bits are shuffled, and one user's bit changes");
-        with_ordinary_special(words, to_zeros)
+        with_ordinary_special(of_reports(words, users), to_zeros)
     }
 
     fn report(&self) -> Report {

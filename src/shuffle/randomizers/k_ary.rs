@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Randomizer, Report, Tiers, with_ordinary_special};
+use super::{Randomizer, Report, Tiers, of_reports, with_ordinary_special};
 use crate::bound::Upper;
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::shuffle::binary::BinaryRound;
@@ -53,12 +54,12 @@ impl Randomizer for KAry {
         Ok(Term::once(blanket::of_known(&cohort, Some(&Upper::new), &channel, Box::new(channel))))
     }
 
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
         let k = self.k;
         let words = format!(
             "{users} users' randomized answers among {k} are shuffled, and one user's answer changes"
         );
-        with_ordinary_special(words, to_zeros)
+        with_ordinary_special(of_reports(words, users), to_zeros)
     }
 
     fn report(&self) -> Report {

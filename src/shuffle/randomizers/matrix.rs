@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Randomizer, Tiers, with_ordinary_special};
+use super::{Randomizer, Tiers, of_reports, with_ordinary_special};
 use crate::bound::{Strict, UNIT};
 use crate::error::Result;
+use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{self, refuse};
@@ -119,11 +120,11 @@ impl Randomizer for Matrix {
         Ok(Term::once(blanket::of_known(&cohort, None, &channel.clone(), Box::new(channel))))
     }
 
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
         let words = format!(
             "{users} users' reports from one known randomizer are shuffled, and one user's input changes"
         );
-        with_ordinary_special(words, to_zeros)
+        with_ordinary_special(of_reports(words, users), to_zeros)
     }
 
     fn tiers(&self) -> Tiers {

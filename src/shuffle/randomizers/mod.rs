@@ -10,6 +10,7 @@ mod unary;
 
 use super::cohort::Cohort;
 use crate::error::Result;
+use crate::evidence::{Assumption, Topic};
 use crate::kernel::Term;
 use crate::mechanism::registry::Registration;
 
@@ -31,7 +32,7 @@ pub trait Randomizer: Send + Sync {
     fn term(&self, cohort: Cohort, to_zeros: bool) -> Result<Term>;
 
     /// What the bound takes for granted about the reports, starting with what is seen of them.
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String>;
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption>;
 
     fn tiers(&self) -> Tiers;
 
@@ -75,9 +76,13 @@ pub enum Tiers {
     Meaningless,
 }
 
-/// `words`, and under replace-special that the special input is nothing new.
-fn with_ordinary_special(words: String, to_zeros: bool) -> Vec<String> {
-    [words].into_iter().chain(to_zeros.then(|| ORDINARY_SPECIAL.into())).collect()
+fn of_reports(words: String, users: u64) -> Assumption {
+    Topic::Reports.that(words).with("users", users as f64)
+}
+
+/// `reports`, and under replace-special that the special input is nothing new.
+fn with_ordinary_special(reports: Assumption, to_zeros: bool) -> Vec<Assumption> {
+    [reports].into_iter().chain(to_zeros.then(|| Topic::Inputs.that(ORDINARY_SPECIAL))).collect()
 }
 
 fn change_of_vector(to_zeros: bool) -> &'static str {
@@ -88,9 +93,10 @@ fn change_of_vector(to_zeros: bool) -> &'static str {
     }
 }
 
-fn at_most_hot(hot: u64) -> String {
-    match hot {
+fn at_most_hot(hot: u64) -> Assumption {
+    let words = match hot {
         1 => "every input is one-hot, with no more than one bit set".into(),
         _ => format!("no input has more than {hot} ones"),
-    }
+    };
+    Topic::Inputs.that(words).with("ones", hot as f64)
 }

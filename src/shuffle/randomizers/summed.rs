@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::k_ary::hit_rates;
 use super::unary::Unary;
-use super::{Randomizer, Report, Tiers, at_most_hot, change_of_vector};
+use super::{Randomizer, Report, Tiers, at_most_hot, change_of_vector, of_reports};
 use crate::error::{Error, Result};
+use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::shuffle::binary::BinaryRound;
@@ -54,7 +55,7 @@ impl Randomizer for Summed {
         ))))
     }
 
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
         let bits = match self.changed_bits(to_zeros) {
             1 => "one bit changes".to_owned(),
             2 => "two bits change".to_owned(),
@@ -64,7 +65,10 @@ impl Randomizer for Summed {
         let seen = format!(
             "only the sum of {users} users' randomized vectors is seen, and {change}, so {bits}"
         );
-        vec![seen, at_most_hot(self.hot)]
+        vec![
+            of_reports(seen, users).with("changed_bits", self.changed_bits(to_zeros) as f64),
+            at_most_hot(self.hot),
+        ]
     }
 
     fn report(&self) -> Report {

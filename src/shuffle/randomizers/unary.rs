@@ -4,9 +4,11 @@
 use std::sync::Arc;
 
 use super::k_ary::hit_rates;
-use super::{Randomizer, Report, Tiers, at_most_hot, change_of_vector};
+use super::{Randomizer, Report, Tiers, at_most_hot, change_of_vector, of_reports};
 use crate::bound::Upper;
 use crate::error::Result;
+use crate::evidence::Assumption;
+use crate::evidence::Reports;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::shuffle::blanket::{self, Channel};
@@ -45,7 +47,7 @@ impl Unary {
             (0..4).map(|input| (0..8).map(|output| chance(input, output)).collect()).collect();
         let blanket = rows[3].iter().map(|chance| chance * (bit[1][0] / bit[0][0])).collect();
         // In these three bits, any other bucket looks like all zeros.
-        let last = if against_zeros { "all zeros" } else { "a fourth bucket" };
+        let last = if against_zeros { Reports::ZEROS } else { "a fourth bucket" };
         let channel = Channel::symmetric(
             rows,
             blanket,
@@ -70,10 +72,13 @@ impl Randomizer for Unary {
         )))
     }
 
-    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<String> {
+    fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
         let change = change_of_vector(to_zeros);
         vec![
-            format!("{users} users' randomized vectors are shuffled whole, and {change}"),
+            of_reports(
+                format!("{users} users' randomized vectors are shuffled whole, and {change}"),
+                users,
+            ),
             at_most_hot(1),
         ]
     }

@@ -12,6 +12,7 @@ use super::*;
 use crate::attack::{Attack, Victim};
 use crate::bound::{Interval, Lower, Strict, Upper, ln_add, one_minus_exp_neg};
 use crate::error::Result;
+use crate::evidence::Pair;
 use crate::exec::Cancel;
 use crate::kernel::{
     Ceiling, Cell, Direction, Mechanism, Method, Profile, Query, Request, Term, Witness,
@@ -63,7 +64,7 @@ impl Mechanism for Coin {
             ln_p: Interval::around(ln, 1e-15),
             ln_q: Interval::around(ln - loss, 1e-15),
         });
-        Ok(Some(Witness::new(cells.to_vec(), Lower::ZERO, "")))
+        Ok(Some(Witness::new(cells.to_vec(), Lower::ZERO, Pair::Runs(Vec::new()))))
     }
 }
 

@@ -1,0 +1,27 @@
+"""A certificate's methods, assumptions and witnesses, as typed values.
+
+Nothing in this package calls the engine.
+"""
+
+from .assumptions import Assumption, Topic
+from .pairs import Among, NoisySum, Pair, Reports, Runs, Sampled, Swapped, Tables, Users
+from .parts import Evidence, Part, Step
+from .replay import Replay
+
+__all__ = [
+    "Among",
+    "Assumption",
+    "Evidence",
+    "NoisySum",
+    "Pair",
+    "Part",
+    "Replay",
+    "Reports",
+    "Runs",
+    "Sampled",
+    "Step",
+    "Swapped",
+    "Tables",
+    "Topic",
+    "Users",
+]

@@ -1,0 +1,109 @@
+"""Real pairs of datasets, each with enough about its release to work out both output laws."""
+
+import dataclasses
+from typing import Literal, TypeAlias
+
+from ..errors import ParameterError
+
+
+@dataclasses.dataclass(frozen=True)
+class Users:
+    """Equal users who hold one input."""
+
+    count: int
+    eps0: float
+    rate: float
+    input: str
+    """What the input is called, such as ``"1"`` or ``"a second bucket"``."""
+    chances: tuple[float, ...]
+    """The chance of each output. For summed bits, those of a 0 and of a 1 in each bit in turn."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Reports:
+    """The users of one round who hide the target. Whoever else is in the round does not matter."""
+
+    report: Literal["bit", "bit-of-vector", "bit-of-moved-vector", "value", "summed-bits"]
+    """A vector's bits may each count as one run. Of summed bits only the sums are seen, and of the
+    other kinds how often each output was sent."""
+    target: tuple[Users, Users]
+    """The attacked user, in each dataset."""
+    others: tuple[Users, ...] | None
+    """The honest users who hide the target, or ``None`` if they are too many kinds to list."""
+    others_hold: str
+    """What most of them hold, or all if they are not listed."""
+    drawn: int | None
+    """How many of these users are drawn, if the sample has a fixed size."""
+
+    def datasets(self) -> tuple[tuple[Users, ...], tuple[Users, ...]]:
+        """The two datasets, each with the target first.
+
+        Raises:
+            ParameterError: If the others are not listed.
+
+        Example:
+            >>> certificate = sb.Accountant().certify(sb.homogeneous_round(1000, 2.0), 1e-6)
+            >>> first, second = certificate.evidence.pairs_of(0)[0].datasets()
+            >>> first[0].input != second[0].input and first[1:] == second[1:]
+            True
+        """
+        if self.others is None:
+            raise ParameterError(
+                f"the other users are too many kinds to list; each holds {self.others_hold}"
+            )
+        return (self.target[0], *self.others), (self.target[1], *self.others)
+
+
+@dataclasses.dataclass(frozen=True)
+class NoisySum:
+    """Noise on a sum. Under each dataset, the sum is a random one of some ``(chance, value)``."""
+
+    noise: Literal["gaussian", "laplace", "discrete-gaussian", "discrete-laplace"]
+    scale: float
+    first: tuple[tuple[float, float], ...]
+    second: tuple[tuple[float, float], ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """The chances of some outputs under each dataset. Outputs that behave alike share an entry."""
+
+    source: Literal["randomized-response", "least-private", "two-candidates", "given"]
+    first: tuple[float, ...]
+    second: tuple[float, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampled:
+    """The first dataset acts like the second, except with chance ``rate``."""
+
+    rate: float
+    shown: bool
+    """Whether the output shows if the record was sampled."""
+    pair: "Pair"
+
+
+@dataclasses.dataclass(frozen=True)
+class Swapped:
+    """The pair with its two datasets exchanged."""
+
+    pair: "Pair"
+
+
+@dataclasses.dataclass(frozen=True)
+class Runs:
+    """Each pair, run so many times."""
+
+    pairs: tuple["Pair", ...]
+    counts: tuple[int, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Among:
+    """The pair, if every other record is as stated."""
+
+    others: Literal["like-the-replacement", "zero"]
+    pair: "Pair"
+
+
+Pair: TypeAlias = Reports | NoisySum | Tables | Sampled | Swapped | Runs | Among

@@ -1,0 +1,77 @@
+"""Whether a certificate holds when computed again from its inputs."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from . import version_1
+from .accountant import Accountant
+from .certificate import Certificate
+from .evidence.tables import agree
+from .files.documents import StrPath
+
+# The share by which two releases may differ in an exact bound, for how each rounds it up.
+_LAST_DIGITS = 1e-9
+# The same for a lower bound, a chance of exposure or a witness's figures, and for a step's share.
+_ATTACK_TOLERANCE, _SHARE_TOLERANCE = 1e-3, 2e-3
+_WITNESS_TOLERANCE = 1e-6
+# A bound that comes out above the claim is tried again this much finer, down to the finest.
+_FINER, _FINEST = 8, 1e-5
+
+
+def verify(certificate: Certificate | StrPath) -> bool:
+    """Whether a certificate, or a saved one, holds when computed again from its inputs.
+
+    Its epsilon must be at least a freshly certified one, to nine digits. Its other figures, its
+    assumptions and its witnesses must agree with fresh ones, whichever release it names.
+
+    Args:
+        certificate: A certificate, or the path of a saved one.
+
+    Returns:
+        ``False`` if any of that fails. A file that cannot be read raises an error instead.
+
+    Example:
+        >>> sb.Accountant().certify(sb.GaussianDpEvent(4.0), 1e-6).save("certificate.json")
+        >>> sb.verify("certificate.json")
+        True
+    """
+    claim = certificate if isinstance(certificate, Certificate) else Certificate.load(certificate)
+    accountant = Accountant(**vars(claim.settings))
+    fresh = accountant.certify(claim.steps, claim.delta)
+    epsilon = fresh.epsilon
+    if epsilon > claim.epsilon:
+        # Another machine or release may round differently. A finer bound settles that.
+        finer = dataclasses.replace(accountant, accuracy=max(accountant.accuracy / _FINER, _FINEST))
+        epsilon = min(epsilon, finer.epsilon(claim.steps, claim.delta))
+    return (
+        epsilon <= claim.epsilon * (1 + _LAST_DIGITS)
+        and claim.epsilon_lower <= min((1 + _ATTACK_TOLERANCE) * fresh.epsilon_lower, epsilon)
+        and _shares_agree(claim, fresh)
+        and _evidence_agrees(claim, fresh)
+    )
+
+
+def _shares_agree(claim: Certificate, fresh: Certificate) -> bool:
+    # A later release may be tighter, so the steps' figures may differ as much as the total does.
+    drift = abs(claim.epsilon - fresh.epsilon) + _SHARE_TOLERANCE * fresh.epsilon
+    leeway = drift if math.isfinite(fresh.epsilon) else 0
+    shares = [(*each.per_step_epsilon, *each.leave_one_out_gain) for each in (claim, fresh)]
+    gains, dominant = claim.leave_one_out_gain, claim.dominant_step
+    return bool(np.allclose(shares[0], shares[1], rtol=_SHARE_TOLERANCE, atol=leeway)) and (
+        not gains or (dominant is not None and gains[dominant] == max(gains))
+    )
+
+
+def _evidence_agrees(claim: Certificate, fresh: Certificate) -> bool:
+    is_first_version = claim.evidence_table is None and claim.exposure_chance is None
+    if is_first_version:
+        return version_1.sentences_agree(claim, fresh)
+    least_exposure = (1 - _ATTACK_TOLERANCE) * (fresh.exposure_chance or 0.0)
+    words = ("methods", "assumptions", "witnesses", "witness_user")
+    return (
+        (claim.exposure_chance or 0.0) >= least_exposure
+        and all(getattr(claim, name) == getattr(fresh, name) for name in words)
+        and agree(fresh.evidence_table, claim.evidence_table, _WITNESS_TOLERANCE)
+    )

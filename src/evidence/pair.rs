@@ -1,0 +1,100 @@
+//! A real pair of datasets, with enough about the release to work out both of its output laws.
+
+#[derive(Debug, Clone)]
+pub enum Pair {
+    Reports(Reports),
+    /// Noise on a sum. Under each dataset the sum is a random one of some `[chance, value]`.
+    NoisySum {
+        noise: Noise,
+        scale: f64,
+        first: Vec<[f64; 2]>,
+        second: Vec<[f64; 2]>,
+    },
+    /// The chances of some outputs under each dataset. Outputs that behave alike share an entry.
+    Tables {
+        source: Source,
+        first: Vec<f64>,
+        second: Vec<f64>,
+    },
+    /// The first dataset acts like the second, except with this chance. That may be `shown`.
+    Sampled {
+        rate: f64,
+        shown: bool,
+        pair: Box<Pair>,
+    },
+    /// With the two datasets exchanged.
+    Swapped(Box<Pair>),
+    /// Each pair, run so many times.
+    Runs(Vec<(Pair, u64)>),
+    /// The pair, if every other record is as stated.
+    Among {
+        others: Others,
+        pair: Box<Pair>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Noise {
+    Gaussian,
+    Laplace,
+    DiscreteGaussian,
+    DiscreteLaplace,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Source {
+    RandomizedResponse,
+    LeastPrivate,
+    TwoCandidates,
+    Given,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Others {
+    LikeTheReplacement,
+    Zero,
+}
+
+/// The users of one round who hide the target. Whoever else is in the round does not matter.
+#[derive(Debug, Clone)]
+pub struct Reports {
+    pub report: Report,
+    /// The attacked user, in each dataset.
+    pub target: [Users; 2],
+    /// The honest users who hide the target, unless they are too many kinds to list.
+    pub others: Option<Vec<Users>>,
+    /// What most of them hold, or all if they are not listed.
+    pub others_hold: String,
+    /// How many of these users are drawn, if the sample has a fixed size.
+    pub drawn: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Report {
+    Bit,
+    /// Each run is one bit of a summed vector, all of whose changing bits change the same way.
+    BitOfVector,
+    /// The same, where half of them change the other way.
+    BitOfMovedVector,
+    /// One of several outputs.
+    Value,
+    /// The bits of a vector that change, of which only the sums are seen.
+    SummedBits,
+}
+
+/// Equal users who hold one input.
+#[derive(Debug, Clone)]
+pub struct Users {
+    pub count: u64,
+    pub eps0: f64,
+    pub rate: f64,
+    pub holding: Holding,
+}
+
+#[derive(Debug, Clone)]
+pub struct Holding {
+    /// What the input is called.
+    pub input: String,
+    /// The chance of each output. For summed bits, the chances of a 0 and of a 1 in each bit in turn.
+    pub chances: Vec<f64>,
+}

@@ -1,0 +1,103 @@
+//! A pair of datasets, in words.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Noise, Others, Pair, Report, Reports, Source, Users};
+
+impl Display for Pair {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Reports(reports) => reports.fmt(out),
+            Self::NoisySum { noise: Noise::Gaussian | Noise::DiscreteGaussian, .. } => {
+                out.write_str("the record moves the noisy sum as far as it may")
+            }
+            Self::NoisySum { .. } => {
+                out.write_str("the record moves one coordinate as far as it may")
+            }
+            Self::Tables { source, .. } => out.write_str(match source {
+                Source::RandomizedResponse => "the record's answer changes",
+                Source::LeastPrivate => "the least private mechanism with this guarantee",
+                Source::TwoCandidates => "a choice between two candidates",
+                Source::Given => "the output follows p in one dataset and q in the other",
+            }),
+            Self::Sampled { shown: true, pair, .. } => {
+                write!(out, "{pair}, and the output shows whether the record was sampled")
+            }
+            Self::Sampled { pair, .. } | Self::Swapped(pair) => pair.fmt(out),
+            Self::Runs(runs) => {
+                let each = runs.iter().map(|(pair, _)| pair.to_string());
+                let joined = each.reduce(|said, next| {
+                    if said.contains(&next) { said } else { format!("{said}, and then {next}") }
+                });
+                out.write_str(&joined.unwrap_or_default())
+            }
+            Self::Among { others: Others::LikeTheReplacement, pair } => {
+                write!(out, "{pair}; every other record is like its replacement")
+            }
+            Self::Among { others: Others::Zero, pair } => {
+                write!(out, "{pair}; its replacement, and every other record, is zero")
+            }
+        }
+    }
+}
+
+fn kind(users: &Users) -> String {
+    match users.rate {
+        1.0 => format!("eps0 = {}", users.eps0),
+        rate => format!("eps0 = {} and rate {rate}", users.eps0),
+    }
+}
+
+impl Reports {
+    /// The input of a vector with no ones.
+    pub const ZEROS: &str = "all zeros";
+
+    fn others_in_words(&self) -> String {
+        let usual = &self.others_hold;
+        let rest: Vec<&Users> =
+            self.others.iter().flatten().filter(|users| users.holding.input != *usual).collect();
+        let Some(first) = rest.first() else { return format!("every other user holds {usual}") };
+        let listed: Vec<String> =
+            rest.iter().map(|users| format!("{} with {}", users.count, kind(users))).collect();
+        format!(
+            "the others hold {usual}, except for these, who hold {}: {}",
+            first.holding.input,
+            listed.join(", ")
+        )
+    }
+}
+
+impl Display for Reports {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let (target, [first, second]) =
+            (&self.target[0], self.target.each_ref().map(|user| &*user.holding.input));
+        let (user, scope) = match self.report {
+            Report::SummedBits => {
+                let zeros = match (first, second) {
+                    (Self::ZEROS, _) => ", and is all zeros in the first dataset",
+                    (_, Self::ZEROS) => ", and is all zeros in the second dataset",
+                    _ => "",
+                };
+                let (eps0, bits) = (target.eps0, target.holding.chances.len() / 2);
+                return write!(
+                    out,
+                    "the vector of a user with eps0 = {eps0} differs in {bits} bits, in buckets where no other user has a one{zeros}"
+                );
+            }
+            Report::Value => (String::new(), ""),
+            Report::Bit => (format!(" with {}", kind(target)), ""),
+            Report::BitOfVector => {
+                (format!(" with {}", kind(target)), " (in each bit that changes)")
+            }
+            Report::BitOfMovedVector => (
+                format!(" with {}", kind(target)),
+                " (in each bit that changes, with 0 and 1 swapped in those that change the other way)",
+            ),
+        };
+        let others = self.others_in_words();
+        write!(
+            out,
+            "a user{user} holds {first} in one dataset and {second} in the other; {others}{scope}"
+        )
+    }
+}
