@@ -1,6 +1,7 @@
 """Whether a certificate holds when computed again from its inputs."""
 
 import dataclasses
+import functools
 import math
 
 import numpy as np
@@ -57,10 +58,13 @@ def _shares_agree(claim: Certificate, fresh: Certificate) -> bool:
     # A later release may be tighter, so the steps' figures may differ as much as the total does.
     drift = abs(claim.epsilon - fresh.epsilon) + _SHARE_TOLERANCE * fresh.epsilon
     leeway = drift if math.isfinite(fresh.epsilon) else 0
-    shares = [(*each.per_step_epsilon, *each.leave_one_out_gain) for each in (claim, fresh)]
+    close = functools.partial(np.isclose, rtol=_SHARE_TOLERANCE, atol=leeway)
+    alone, fresh_alone = np.array(claim.per_step_epsilon), np.array(fresh.per_step_epsilon)
     gains, dominant = claim.leave_one_out_gain, claim.dominant_step
-    return bool(np.allclose(shares[0], shares[1], rtol=_SHARE_TOLERANCE, atol=leeway)) and (
-        not gains or (dominant is not None and gains[dominant] == max(gains))
+    return bool(
+        np.all((alone >= fresh_alone) | close(alone, fresh_alone))
+        and np.all(close(gains, fresh.leave_one_out_gain))
+        and (not gains or (dominant is not None and gains[dominant] == max(gains)))
     )
 
 

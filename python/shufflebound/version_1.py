@@ -15,15 +15,27 @@ from .events.rewrite import find
 from .evidence import Assumption
 from .rounds import ShuffleRound
 
-_MORE = "and more"
+# Version 1 cut a list short after this many sentences.
+_MORE, _MOST_SENTENCES = "and more", 6
+_METHODS = {
+    *("Gaussian mixture profile", "Gaussian profile", "Laplace profile", "exact profile"),
+    *("Renyi curve", "bounded range", "worst-case loss", "too little noise to bound"),
+    *("Poisson sampling by joint convexity", "Poisson sampling of a dominating pair"),
+    *("sampling that shrinks delta only", "sampling with replacement", "mixture of cases"),
+    *("sampling without replacement", "composition inside the sample", "group privacy"),
+    *("enumeration", "blocks of equal users", "blocks over tiers", "thinning to equal users"),
+    *("Poisson family", "two-binomial family", "fair coins", "local randomization alone"),
+    *("bits composed for each sample size", "privacy blanket", "clones", "releases nothing"),
+    *("max-survival envelope of every dataset", _MORE),
+}
 _ALWAYS_STATED = {"reports", "secret-senders", "untrusted-users", "visible-tiers", "secret-sample"}
 _SOMETIMES_STATED = {"absent-tier", "disjoint-parts", "only-best-run"}
 # Two lower bounds within this share come from one attack.
 _SAME_ATTACK = 1e-6
 # Among so few users, several datasets often leak exactly as much.
-_FEW_USERS = 5
+_FEW_USERS = 10
 
-_USER = r"eps0 = (?P<eps0>[\d.]+|inf)( and rate [\d.]+)?"
+_USER = r"eps0 = ([\d.]+|inf)( and rate [\d.]+)?"
 _INPUT = r"(input \d+|all zeros|(one|a second|a third|a fourth) (value|bucket))"
 _HOLDERS = r"\d+ with eps0 = ([\d.]+|inf)( and rate [\d.]+)?"
 _BITS = r" \(in each bit that changes[^)]*\)"
@@ -31,7 +43,8 @@ _SHOWN = ", and the output shows whether the record was sampled"
 _WITNESS = re.compile(
     "|".join(
         [
-            rf"a user with {_USER} holds [01] in one dataset and [01] in the other; (every other "
+            rf"a user with {_USER} holds (0 in one dataset and 1|1 in one dataset and 0) in the "
+            rf"other; (every other "
             rf"user holds 0|the others hold 0, except for these, who hold 1: ({_HOLDERS}(, )?)+)",
             rf"a user holds {_INPUT} in one dataset and {_INPUT} in the other; every other user "
             rf"holds {_INPUT}",
@@ -45,8 +58,11 @@ _WITNESS = re.compile(
 
 
 def sentences_agree(claim: Certificate, fresh: Certificate) -> bool:
-    return all(
-        _assumptions_agree(claim, fresh, step) and _witness_agrees(claim, fresh, step)
+    users = max((round.n for round in find(claim.steps, ShuffleRound)), default=0)
+    return (claim.witness_user is None or claim.witness_user in range(users)) and all(
+        set(claim.methods[step].split(", ")) <= _METHODS
+        and _assumptions_agree(claim, fresh, step)
+        and _witness_agrees(claim, fresh, step)
         for step in range(len(claim.steps))
     )
 
@@ -82,7 +98,9 @@ def _assumptions_agree(claim: Certificate, fresh: Certificate, step: int) -> boo
     for_everyone = {words for words in stated if words.endswith("so the bound is for every user")}
     known = {words for words in topics if topics[words] in _ALWAYS_STATED | _SOMETIMES_STATED}
     missing = {words for words in topics if topics[words] in needed} - stated
-    return stated - for_everyone - {_MORE} <= known and (not missing or _MORE in stated)
+    if claim.assumptions[step].split(". ")[_MOST_SENTENCES:] == [_MORE]:
+        stated, missing = stated - {_MORE}, set()
+    return stated - for_everyone <= known and not missing
 
 
 def _plain(witness: str) -> str:
@@ -104,15 +122,21 @@ def _witness_agrees(claim: Certificate, fresh: Certificate, step: int) -> bool:
         return False
     eps0s = {eps0 for round in find([claim.steps[step]], ShuffleRound) for eps0 in round.eps0s}
     found = map(_WITNESS.fullmatch, re.split(r"\. |, and then ", stated.replace(_SHOWN, "")))
-    return all(each and (not each["eps0"] or float(each["eps0"]) in eps0s) for each in found)
+    return (
+        all(found)
+        and {float(eps0) for eps0 in re.findall(r"eps0 = ([\d.]*\d|inf)", stated)} <= eps0s
+    )
 
 
 def _attack_has_changed(claim: Certificate, fresh: Certificate, step: int) -> bool:
     own = fresh.witnesses[step]
+    # What the steps' pairs must have in common has changed.
+    is_coupled = claim.relation == "replace-special" or claim.settings.tier or len(claim.steps) > 1
     proves_the_same = math.isclose(claim.epsilon_lower, fresh.epsilon_lower, rel_tol=_SAME_ATTACK)
-    return (
+    return bool(
         claim.delta == 0
-        or not (proves_the_same and 0 < fresh.epsilon_lower < math.inf)
+        or fresh.epsilon_lower in (0, math.inf)
+        or (is_coupled and not proves_the_same)
         or fresh.per_step_epsilon[step] == 0
         or any(round.n <= _FEW_USERS for round in find([claim.steps[step]], ShuffleRound))
         or any(words in own for words in ("all zeros in", "every other record", _SHOWN))

@@ -45,8 +45,26 @@ def test_a_replay_confirms_the_lower_bound_and_nothing_above_the_upper(transcrip
     assert 0 < replay.epsilon <= certificate.epsilon
     proved = math.log((replay.true_positive - 1e-6) / replay.false_positive)
     assert replay.epsilon == pytest.approx(proved)
-    inflated = dataclasses.replace(certificate, epsilon_lower=1.002 * certificate.epsilon)
+    inflated = dataclasses.replace(certificate, epsilon_lower=1.001 * certificate.epsilon + 0.001)
     assert not inflated.replay().confirmed
+
+
+@pytest.mark.parametrize(
+    ("event", "delta"),
+    [
+        (sb.homogeneous_round(1000, 60.0, 0.01), 1e-6),
+        (sb.SampledWithoutReplacementDpEvent(6, 3, sb.rappor_round(6, 40.0)), 1e-5),
+        (sb.PoissonSampledDpEvent(0.01, sb.GaussianDpEvent(0.07)), 0.01),
+        (sb.EpsilonDeltaDpEvent(1.0, 1e-6), 1e-6),
+        (sb.SelfComposedDpEvent(sb.ComposedDpEvent([*map(sb.LaplaceDpEvent, (0.04, 6))]), 2), 1e-6),
+        (sb.SelfComposedDpEvent(sb.summed_one_hot_round([2, 3], [9.0, 2.0]), 30), 0.01),
+    ],
+)
+def test_a_replay_stays_in_the_bracket_at_the_extremes(event, delta):
+    certificate = sb.Accountant("replace-special").certify(event, delta)
+    replay = certificate.replay()
+    assert replay.confirmed
+    assert replay.epsilon <= certificate.epsilon + 1e-9
 
 
 def test_a_replay_does_not_call_the_engine(tmp_path, monkeypatch):
@@ -135,6 +153,9 @@ def test_edited_evidence_does_not_verify(path, change, release, tmp_path):
         (("steps", 1, "assumption"), lambda text: text.replace("100", "1000")),
         (("steps", 2, "assumption"), lambda text: text + ". nothing else is assumed"),
         (("steps", 2, "assumption"), lambda _: ""),
+        (("steps", 1, "assumption"), lambda _: "and more"),
+        (("steps", 1, "method"), lambda _: "made up"),
+        (("witness_user",), lambda _: 10**6),
     ],
 )
 def test_an_edited_sentence_of_version_1_does_not_verify(path, change, tmp_path):
@@ -151,3 +172,23 @@ def test_damaged_evidence_opens_or_is_refused(tmp_path_factory, data):
     with contextlib.suppress(sb.FileFormatError):
         evidence = sb.Certificate.load(path).evidence
         assert evidence is None or len(evidence.places) == len(CERTIFICATE.steps)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "cause"),
+    [
+        ((*ROUND, "target", 0, "chances"), [600, 400], "no law"),
+        ((*ROUND, "target", 0, "chances"), [], "two lengths"),
+        ((*ROUND, "target", 0, "count"), 10**400, "10,000 users"),
+        ((*ROUND, "others", 0, "count"), -1, "miscounted users"),
+        ((*ROUND, "drawn"), 0, "miscounted users"),
+        (("evidence", "parts", 1, "runs"), 10**400, "runs of one part"),
+        (("evidence", "parts", 1, "pair", "scale"), 0, "no finite scale"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_pair_that_makes_no_sense_is_not_replayed(path, value, cause, tmp_path):
+    edited = _edit(json.loads(CERTIFICATE.to_json()), path, lambda _: value)
+    (tmp_path / "edited.json").write_text(json.dumps(edited))
+    with pytest.raises(sb.ParameterError, match=cause):
+        sb.Certificate.load(tmp_path / "edited.json").replay()

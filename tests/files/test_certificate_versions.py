@@ -32,8 +32,10 @@ def test_a_version_1_certificate_that_merged_two_tiers_does_not_verify(tmp_path)
     # Release 0.1.0 gave the first and the last tier the figures of one tier of both.
     merged = sb.heterogeneous_round([2.0, 0.1], counts=[5200, 5000], tier_visible=True)
     document = json.loads(sb.Accountant().certify(merged, 1e-6).to_json())
-    del document["exposure_chance"], document["steps"][0]["event"]["crowds"]
+    del document["exposure_chance"], document["evidence"], document["steps"][0]["event"]["crowds"]
     document |= {"version": 1, "software_version": "0.1.0"}
+    reports = document["steps"][0]["assumption"].split("; ")[0]
+    document["steps"][0]["assumption"] = f"{reports}; users hide only within their tier"
     (tmp_path / "right.json").write_text(json.dumps(document))
     document["steps"][0]["event"] |= {"eps0s": [2.0, 0.1, 2.0], "counts": [200, 5000, 5000]}
     (tmp_path / "wrong.json").write_text(json.dumps(document))

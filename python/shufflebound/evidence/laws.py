@@ -1,0 +1,197 @@
+"""The output laws of a pair, in NumPy. This shares no arithmetic with the engine.
+
+A law is an array with a row for each event: at most its chance under the first dataset, and at
+least its chance under the second. Leaving whole events out, or merging them, only weakens a test.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .limits import at_most, cannot_replay
+from .pairs import Among, NoisySum, Pair, Reports, Runs, Sampled, Swapped, Tables, Users
+
+Law: TypeAlias = NDArray[np.float64]
+
+_MOST_OUTCOMES = 200_000
+# A smaller chance is raised to this, so that it cannot underflow and pass for impossible.
+_LEAST_CHANCE = 1e-300
+# Continuous noise, and a law with more events, get this many bins.
+_BINS = 1000
+# Bins are even within this share of the losses' range, at least.
+_LEAST_SPREAD = 1e-3
+
+
+def losses_of(law: Law) -> Law:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(law[:, 0]) - np.log(law[:, 1]))
+
+
+def _summed_by(keys: NDArray[np.generic], law: Law) -> tuple[NDArray[np.generic], Law]:
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, np.column_stack([np.bincount(places, column) for column in law.T])
+
+
+class Laws:
+    """Leaves out events whose chances are both at most ``floor``."""
+
+    def __init__(self, floor: float) -> None:
+        self.floor, self.binned = floor, False
+
+    def of(self, pair: Pair) -> Law:
+        match pair:
+            case Reports():
+                law = self._of_round(pair)
+            case NoisySum():
+                law = self._of_sum(pair)
+            case Tables():
+                law = np.array(list(zip(pair.first, pair.second, strict=True)))
+            case Sampled(rate, True, inner):
+                law = np.vstack([rate * self.of(inner), [1 - rate] * 2])
+            case Sampled(rate, _, inner):
+                law = self.of(inner) @ np.array([[rate, 0], [1 - rate, 1]])
+            case Swapped(inner):
+                law = self.of(inner)[:, ::-1]
+            case Among(_, inner):
+                law = self.of(inner)
+            case Runs(pairs, counts):
+                each = map(self._repeated, map(self.of, pairs), counts)
+                law = functools.reduce(self._joint, each, np.ones((1, 2)))
+        return np.asarray(law[law.max(axis=1) > self.floor])
+
+    def largest_loss(self, pair: Pair) -> float:
+        match pair:
+            case NoisySum(noise, scale, first, second):
+                reach = max(value for _, value in first) - max(value for _, value in second)
+                return math.inf if reach > 0 and "gaussian" in noise else max(reach, 0) / scale
+            case Sampled(rate, shown, inner):
+                loss = self.largest_loss(inner)
+                return loss if shown else loss + math.log(rate + (1 - rate) * math.exp(-loss))
+            case Among(_, inner):
+                return self.largest_loss(inner)
+            case Runs(pairs, counts):
+                return sum(self.largest_loss(p) * n for p, n in zip(pairs, counts, strict=True))
+            case Swapped():
+                return 0.0
+        return float(losses_of(self.of(pair)).max(initial=0))
+
+    def _merged(self, law: Law) -> Law:
+        """Events of equal loss are one. If too many are left, so are those of nearly equal loss."""
+        law = law[law.max(axis=1) > self.floor]
+        law = _summed_by(losses_of(law).round(12), law)[1] if len(law) < _MOST_OUTCOMES else law
+        if len(law) <= _BINS:
+            return law
+        self.binned, losses = True, losses_of(law)
+        finite = np.isfinite(losses)
+        weights = law[finite, 0] + _LEAST_CHANCE
+        offsets = losses - np.average(losses[finite], weights=weights)
+        spread = math.sqrt(np.average(offsets[finite] ** 2, weights=weights))
+        # Bins are narrow where most of the mass is, and widen with the distance from there.
+        scaled = np.arcsinh(offsets / max(spread, _LEAST_SPREAD * np.ptp(losses[finite])))
+        low, width = scaled[finite].min(), np.ptp(scaled[finite]) / (_BINS - 4)
+        bins = np.clip((scaled - low) / width + 1.5, 0, _BINS - 1).astype(int)
+        law = np.column_stack([np.bincount(bins, column) for column in law.T])
+        return np.asarray(law[law.any(axis=1)])
+
+    def _joint(self, first: Law, second: Law) -> Law:
+        if len(first) > 1:
+            first, second = self._merged(first), self._merged(second)
+        possible = ((first > 0)[:, None] & (second > 0)).reshape(-1, 2)
+        law = (first[:, None] * second).reshape(-1, 2)
+        return np.asarray(np.maximum(law, _LEAST_CHANCE * possible))
+
+    def _repeated(self, law: Law, count: int) -> Law:
+        if count <= 1:
+            return law
+        half = self._merged(self._repeated(law, count // 2))
+        both = self._joint(half, half)
+        return self._joint(both, law) if count % 2 else both
+
+    def _of_round(self, pair: Reports) -> Law:
+        """An outcome's digits are the number of senders, and then each output's or bit's total."""
+        others = pair.datasets()[0][1:]
+        users = 1 + sum(group.count for group in others)
+        # A sample of fixed size is a Poisson sample that happens to have that size.
+        share = None if pair.drawn is None else pair.drawn / users
+        keys, law, lost = np.zeros(1, np.int64), np.ones((1, 2)), 0.0
+        # What is left out on the way could reach any outcome, so it must be small beside all.
+        rarest = min(chance for user in pair.target for chance in user.chances if chance > 0)
+        bits = len(pair.target[0].chances) // 2 if pair.report == "summed-bits" else 1
+        floor = self.floor and max(self.floor * rarest**bits, _LEAST_CHANCE)
+        for group in (*others, None):
+            both = pair.target if group is None else (group, group)
+            sent = [_sent(user, pair.report, users + 1, share or user.rate) for user in both]
+            moves, chances = sent[0][0], np.column_stack([sent[0][1], sent[1][1]])
+            for _ in range(both[0].count):
+                if law[law > 0].min() * chances[chances > 0].min() < _LEAST_CHANCE and not floor:
+                    raise cannot_replay("outcomes so rare, at delta 0")
+                outcomes = (keys[:, None] + moves).ravel()
+                distinct, law = _summed_by(outcomes, (law[:, None] * chances).reshape(-1, 2))
+                kept = law.max(axis=1) > floor
+                lost += float(law[~kept, 1].sum())
+                keys, law = distinct[kept].astype(np.int64), law[kept]
+                at_most(_MOST_OUTCOMES, "outcomes of a round", len(keys))
+        law[:, 1] += lost
+        if pair.drawn is None or share is None:
+            return law
+        ln_ways = math.log(math.comb(users, pair.drawn))
+        ln_each = pair.drawn * math.log(share) + (users - pair.drawn) * math.log1p(-share)
+        return np.asarray(law[keys % (users + 1) == pair.drawn] / math.exp(ln_ways + ln_each))
+
+    def _of_sum(self, pair: NoisySum) -> Law:
+        values = [value for _, value in (*pair.first, *pair.second)]
+        ln_floor = -math.log(self.floor)
+        reach = pair.scale * (math.sqrt(2 * ln_floor) if "gaussian" in pair.noise else ln_floor)
+        low, high = min(values), max(values)
+        if pair.noise == "laplace":
+            # Outside the two sums, the loss does not change.
+            outputs = np.concatenate([[-np.inf], np.linspace(low, high, _BINS - 1), [np.inf]])
+        elif pair.noise == "gaussian":
+            outputs = np.linspace(low - reach, high + reach, _BINS)
+        else:
+            outputs = np.arange(math.floor(low - reach), high + reach + 1)
+        self.binned |= "discrete" not in pair.noise
+        noise = _NOISES[pair.noise]
+        law = np.column_stack(
+            [
+                sum(chance * noise((outputs - value) / pair.scale) for chance, value in sums)
+                for sums in (pair.first, pair.second)
+            ]
+        )
+        return np.asarray(np.maximum(law, _LEAST_CHANCE))
+
+
+def _sent(user: Users, report: str, base: int, rate: float) -> tuple[NDArray[np.int64], Law]:
+    """What one user may add to an outcome, silence first, and the chances."""
+    chances = np.array(user.chances)
+    digits = len(chances) // 2 if report == "summed-bits" else len(chances)
+    if base ** (digits + 1) >= 2**63:
+        raise cannot_replay("so many kinds of report among so many users")
+    moves = base ** np.arange(1, digits + 1, dtype=np.int64)
+    if report == "summed-bits":
+        bits = np.arange(2**digits)[:, None] >> np.arange(digits) & 1
+        moves, chances = bits @ moves, chances[2 * np.arange(digits) + bits].prod(axis=1)
+    return np.append(0, moves + 1), np.append(1 - rate, rate * chances)
+
+
+def _between(tail: Callable[[float], float], edges: Law) -> Law:
+    """The mass between edges, from the tail of a symmetric law, so that small ones keep digits."""
+    beyond = np.array([tail(abs(edge)) for edge in edges])
+    straddles = (edges[:-1] < 0) & (edges[1:] >= 0)
+    return np.where(straddles, 1 - beyond[:-1] - beyond[1:], np.abs(np.diff(beyond)))
+
+
+def _in_proportion(weights: Law) -> Law:
+    return np.asarray(weights / weights.sum())
+
+
+_NOISES: dict[str, Callable[[Law], Law]] = {
+    "gaussian": functools.partial(_between, lambda x: math.erfc(x / math.sqrt(2)) / 2),
+    "laplace": functools.partial(_between, lambda x: math.exp(-x) / 2),
+    "discrete-gaussian": lambda x: _in_proportion(np.exp(-(x**2) / 2)),
+    "discrete-laplace": lambda x: _in_proportion(np.exp(-np.abs(x))),
+}
