@@ -4,13 +4,11 @@ import dataclasses
 import functools
 import html
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from . import _core
 from .errors import FileFormatError, ParameterError
 from .events import DpEvent
-from .evidence import Evidence, Replay, Runs, tables
-from .evidence.replay import replay
 from .files import documents
 from .files.documents import StrPath
 from .files.event_tables import from_table, to_table
@@ -18,6 +16,10 @@ from .files.schema import check_keys, located, real, typed
 from .settings import Settings
 from .text import wording
 from .text.rounding import lower, upper
+
+# The evidence package is loaded on demand, to keep the start of a command fast.
+if TYPE_CHECKING:
+    from .evidence import Evidence, Replay
 
 _MOST_STEPS_SHOWN = 20
 _MOST_STEPS_NAMED = 3
@@ -66,11 +68,11 @@ class Certificate:
     """``evidence`` as a file holds it."""
 
     @functools.cached_property
-    def evidence(self) -> Evidence | None:
+    def evidence(self) -> "Evidence | None":
         """The methods, assumptions and witnesses as typed values. Version 1 files have none."""
-        return None if self.evidence_table is None else tables.from_table(self.evidence_table)
+        return _read_evidence(self.evidence_table)
 
-    def replay(self) -> Replay:
+    def replay(self) -> "Replay":
         """Works out again what the witnesses leak, without the engine.
 
         This checks ``epsilon_lower`` against the pairs. ``verify`` checks the pairs against the
@@ -86,6 +88,9 @@ class Certificate:
             >>> sb.Accountant().certify(sb.homogeneous_round(1000, 2.0), 1e-6).replay().confirmed
             True
         """
+        from .evidence import Runs
+        from .evidence.replay import replay
+
         if self.evidence is None:
             raise ParameterError("a version 1 certificate has no evidence; certify its steps again")
         attacked = [(part.pair, part.runs) for part in self.evidence.parts if part.pair is not None]
@@ -351,16 +356,22 @@ class Certificate:
         names = tuple(
             typed("name", step["name"], str, "text") for step in document["steps"] if "name" in step
         )
-        evidence = document["evidence"]
-        if evidence is not None and len(tables.from_table(evidence).places) != len(rows):
+        evidence = _read_evidence(document["evidence"])
+        if evidence is not None and len(evidence.places) != len(rows):
             raise FileFormatError("the evidence is for another number of steps")
         return cls(
             **fields,
-            evidence_table=evidence,
+            evidence_table=document["evidence"],
             settings=Settings.from_table(document["settings"]),
             step_names=names if rows and len(names) == len(rows) else None,
             software_version=typed("software_version", document["software_version"], str, "text"),
         )
+
+
+def _read_evidence(table: Any) -> "Evidence | None":
+    from .evidence.tables import from_table
+
+    return None if table is None else from_table(table)
 
 
 def html_table(rows: list[list[str]]) -> str:

@@ -6,10 +6,8 @@ import math
 
 import numpy as np
 
-from . import version_1
 from .accountant import Accountant
 from .certificate import Certificate
-from .evidence.tables import agree
 from .files.documents import StrPath
 
 # The share by which two releases may differ in an exact bound, for how each rounds it up.
@@ -69,6 +67,10 @@ def _shares_agree(claim: Certificate, fresh: Certificate) -> bool:
 
 
 def _evidence_agrees(claim: Certificate, fresh: Certificate) -> bool:
+    # Loaded on demand, to keep the start of a command fast.
+    from . import version_1
+    from .evidence.tables import agree
+
     is_first_version = claim.evidence_table is None and claim.exposure_chance is None
     if is_first_version:
         return version_1.sentences_agree(claim, fresh)

@@ -45,6 +45,8 @@ pub type Lower = Bound<Below>;
 
 /// Below this size, the residual of a product or a quotient may itself underflow.
 const RESIDUAL_IS_EXACT: f64 = 1e-290;
+/// Results of this size need no special care.
+const ORDINARY: std::ops::Range<f64> = RESIDUAL_IS_EXACT..1e308;
 
 impl<S: Side> Bound<S> {
     pub const ZERO: Self = Self(0.0, PhantomData);
@@ -84,19 +86,32 @@ impl<S: Side> Bound<S> {
         Self::new(if S::SIGN > 0.0 { value.next_up() } else { value.next_down() })
     }
 
-    /// `residual` has the sign of the truth less `value`.
+    /// So many floats further out, which must not cross zero or pass infinity. Whether a result
+    /// was rounded inward is a coin toss, so this does not branch.
+    #[inline]
+    #[track_caller]
+    fn stepped(value: f64, steps: i64) -> Self {
+        let grows = (value > 0.0) == (S::SIGN > 0.0);
+        let steps = std::hint::select_unpredictable(grows, steps, -steps);
+        Self::new(f64::from_bits(value.to_bits().wrapping_add_signed(steps)))
+    }
+
+    /// `residual` has the sign of the truth less `value`, and is 0 if `value` is.
     #[inline]
     #[track_caller]
     fn rounded(value: f64, residual: f64) -> Self {
-        if residual * S::SIGN > 0.0 { Self::nearest(value) } else { Self::new(value) }
+        Self::stepped(value, i64::from(residual * S::SIGN > 0.0))
     }
 
     /// An increasing function of the platform's. Beside a power of two, one unit is two steps.
     #[inline]
-    fn through(self, function: fn(f64) -> f64, exact_at: &[f64]) -> Self {
+    fn through(self, function: impl Fn(f64) -> f64, exact_at: &[f64]) -> Self {
         let value = function(self.0);
-        if self.0.is_infinite() || exact_at.contains(&self.0) {
+        if self.0.is_infinite() || exact_at.iter().any(|&exact| exact == self.0) {
             return Self::new(value);
+        }
+        if ORDINARY.contains(&value.abs()) {
+            return Self::stepped(value, 2);
         }
         let once = Self::nearest(value);
         if once.0 == 0.0 { once } else { Self::nearest(once.0) }
@@ -183,8 +198,21 @@ impl<S: Side> Add<f64> for Bound<S> {
                 Self::new(sum)
             };
         }
-        let (large, small) = if a.abs() >= b.abs() { (a, b) } else { (b, a) };
+        let (large, small) = std::hint::select_unpredictable(a.abs() >= b.abs(), (a, b), (b, a));
         Self::rounded(sum, small - (sum - large))
+    }
+}
+
+impl<S: Side> Bound<S> {
+    #[cold]
+    #[track_caller]
+    fn times_extreme(self, factor: f64) -> Self {
+        assert!(defined(factor) >= 0.0, "a negative factor would change the side");
+        match self.0 * factor {
+            _ if self.0 == 0.0 || factor == 0.0 => Self::ZERO,
+            product if self.0.is_infinite() || factor.is_infinite() => Self::new(product),
+            product => Self::nearest(product),
+        }
     }
 }
 
@@ -195,12 +223,11 @@ impl<S: Side> Mul<f64> for Bound<S> {
     #[inline]
     #[track_caller]
     fn mul(self, factor: f64) -> Self {
-        assert!(defined(factor) >= 0.0, "a negative factor would change the side");
-        match self.0 * factor {
-            _ if self.0 == 0.0 || factor == 0.0 => Self::ZERO,
-            product if self.0.is_infinite() || factor.is_infinite() => Self::new(product),
-            product if product.abs() < RESIDUAL_IS_EXACT => Self::nearest(product),
-            product => Self::rounded(product, self.0.mul_add(factor, -product)),
+        let product = self.0 * factor;
+        if factor > 0.0 && ORDINARY.contains(&product.abs()) {
+            Self::rounded(product, self.0.mul_add(factor, -product))
+        } else {
+            self.times_extreme(factor)
         }
     }
 }

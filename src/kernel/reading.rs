@@ -30,10 +30,16 @@ impl Reading {
     pub fn new(law: UpperLaw, infinite: Upper) -> Self {
         assert_eq!(law.kind.rounding, Rounding::Chord);
         let step = Upper::new(law.step);
-        let tails = Tails::new(&law, Upper::new(-law.step).exp(), step.one_minus_exp_neg());
+        let tails = Tails::new(
+            &law,
+            offset_above(&law, 0.0),
+            Upper::new(-law.step).exp(),
+            step.one_minus_exp_neg(),
+        );
         Self { ln_constant: chernoff::ln_constant(law.kind.tilt), law, infinite, tails }
     }
 
+    /// For `epsilon >= 0`.
     pub fn delta(&self, epsilon: f64) -> Upper {
         let (law, next) = (&self.law, offset_above(&self.law, epsilon));
         let stored = self.tails.at(next).map_or(Upper::ZERO, |sums| {
@@ -66,11 +72,13 @@ impl Reading {
 pub fn positive_part(law: &UpperLaw) -> Upper {
     assert_eq!(law.kind.rounding, Rounding::Linear);
     let next = offset_above(law, 0.0);
-    let stored =
-        Tails::new(law, Upper::ONE, Upper::new(law.step)).at(next).map_or(Upper::ZERO, |sums| {
+    let stored = Tails::new(law, next, Upper::ONE, Upper::new(law.step)).at(next).map_or(
+        Upper::ZERO,
+        |sums| {
             let tilted = sums.excess + law.position::<Above>(next) * sums.weight;
             (tilted.ln() + law.ln_untilt(law.position(next))).exp()
-        });
+        },
+    );
     // `x+ <= exp(tilt x) / (e tilt)`.
     stored + (law.slack_above(Lower::ZERO, Upper::new(-1.0)) + UNDERFLOW) / law.kind.tilt
 }

@@ -156,7 +156,7 @@ impl Trial {
 
     pub fn by_statistic(&self, sum: Sum<BothLaws>) -> Lower {
         let (p, q) = self.complete(sum);
-        let tails = Tails::new(&q, Upper::ONE, Upper::ZERO);
+        let tails = Tails::new(&q, 0, Upper::ONE, Upper::ZERO);
         self.best_threshold(&p, |offset, _| {
             let own = (p.first + offset as i64 - q.first).max(0) as usize;
             let stored = tails.at(own).map_or(Upper::NEG_INFINITY, |sums| {
@@ -169,7 +169,7 @@ impl Trial {
     /// `ln_q(offset, chance)` bounds the test from that point up, with its chance under `P` cut to
     /// `chance`.
     fn best_threshold(&self, p: &LowerLaw, ln_q: impl Fn(usize, Lower) -> Upper) -> Lower {
-        let tails = Tails::new(p, Lower::ONE, Lower::ZERO);
+        let tails = Tails::new(p, 0, Lower::ONE, Lower::ZERO);
         let proof = |offset: usize| {
             let tilted = tails.at(offset).map_or(Lower::ZERO, |sums| sums.weight) - p.slack;
             let chance = (tilted.ln() + p.ln_untilt(p.position(offset))).exp();

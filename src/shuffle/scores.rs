@@ -48,14 +48,16 @@ impl Pairs {
             return Vec::new();
         }
         // The smallest tail covers chances that underflowed.
-        let (stray, ln_error) =
-            ((self.stray + Tail::SMALLEST.mass()).value(), -Lower::new(-self.error).ln_1p());
-        let possible = self.chances.iter().filter(|pair| defined(pair[first]) > 2.0 * stray);
-        let cell = |pair: &[f64; 2]| {
-            let (p, q) = (Lower::new(pair[first]) - stray, Upper::new(pair[1 - first]) + stray);
-            Cell::one_sided(p.ln() - ln_error, q.ln() + ln_error)
-        };
-        possible.map(cell).collect()
+        let stray = (self.stray + Tail::SMALLEST.mass()).value();
+        let ln_error = (-Lower::new(-self.error).ln_1p()).value();
+        // A chance is rounded once. Its logarithm is within two roundings, and padding adds one more.
+        let pad = |ln: f64| ln_error + 4.0 * UNIT * (1.0 + ln.abs());
+        let mut cells = Vec::with_capacity(self.chances.len());
+        for pair in self.chances.iter().filter(|pair| defined(pair[first]) > 2.0 * stray) {
+            let (ln_p, ln_q) = ((pair[first] - stray).ln(), (pair[1 - first] + stray).ln());
+            cells.push(Cell::one_sided(Lower::new(ln_p - pad(ln_p)), Upper::new(ln_q + pad(ln_q))));
+        }
+        cells
     }
 
     /// Adds the events "the total is in this bin", for noise plus the target's score, scaled by `weight`.

@@ -8,6 +8,8 @@
 //! unsampled user's. Those users' share of ones is close to the share among the revealed, except
 //! with a probability that is charged to delta. See "Sampling" in docs/mathematics.md.
 
+use std::sync::OnceLock;
+
 use super::{Route, Situation};
 use crate::bound::concentration::{lowest_population_share, lowest_sample_share};
 use crate::bound::count::Count;
@@ -70,23 +72,20 @@ fn blocks(
     let tied = (sample.share < Upper::ONE && others > 0 && sample.unsampled > 0)
         .then(|| for_shares.risk(2));
     let floor = |holders: u64| {
-        let share = tied.map_or(Lower::ZERO, |risk| {
-            lowest_sample_share(
-                lowest_population_share(holders, others, risk.level),
-                sample.unsampled,
-                risk.level,
-            )
-        });
-        chance_of_report(odds, share)
+        let Some(risk) = tied else { return chance_of_report(odds, Lower::ZERO) };
+        let population = lowest_population_share(holders, others, risk.level);
+        chance_of_report(odds, lowest_sample_share(population, sample.unsampled, risk.level))
     };
+    // A block shares one end with the block that it was split from.
+    let known: Vec<[OnceLock<Lower>; 2]> = vec![Default::default(); starts.len()];
     let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
         let (ones, zeros) = (starts[start], others + 1 - starts[end]);
         let noise = Count::binomial(zeros, odds).minus(Count::binomial(ones, odds), for_noise);
-        signal.hidden_in(
-            &noise,
-            Dilution { share: sample.share, floors: [floor(ones), floor(zeros)] },
-            deltas,
-        );
+        let floors = [
+            *known[start][0].get_or_init(|| floor(ones)),
+            *known[end][1].get_or_init(|| floor(zeros)),
+        ];
+        signal.hidden_in(&noise, Dilution { share: sample.share, floors }, deltas);
         if let Some(risk) = tied {
             deltas.iter_mut().for_each(|delta| {
                 *delta = Upper::counted(delta.value() + risk.chance.value(), 1.0)
