@@ -72,7 +72,11 @@ impl<S: Side> Bound<S> {
     /// A value that is within `error` of the truth.
     #[inline]
     pub fn within(value: f64, error: f64) -> Self {
-        if value.is_infinite() { Self::new(value) } else { Self::new(value) + S::SIGN * error }
+        match value + S::SIGN * error {
+            moved if error > 0.0 && ORDINARY.contains(&moved.abs()) => Self::stepped(moved, 1),
+            _ if value.is_infinite() => Self::new(value),
+            _ => Self::new(value) + S::SIGN * error,
+        }
     }
 
     /// The float that `value` is nearest to may be on either side of it.

@@ -25,12 +25,13 @@ impl<S: Side> Tails<S> {
         let untilt = (Bound::<S>::new(-law.step) * law.kind.tilt).exp();
         let [untilt, decay, gain] = [untilt, untilt * decay, untilt * gain].map(Bound::value);
         let (mut weight, mut excess) = (0.0, 0.0);
-        let descend = |entry: &f64| {
+        let read = &law.mass[lowest.min(law.mass.len())..];
+        let mut sums = vec![(0.0, 0.0); read.len()];
+        for (sum, entry) in sums.iter_mut().zip(read.iter().rev()) {
             excess = untilt * excess + gain * weight;
             weight = decay * weight + entry;
-            (weight, excess)
-        };
-        let sums = law.mass[lowest.min(law.mass.len())..].iter().rev().map(descend).collect();
+            *sum = (weight, excess);
+        }
         Self { sums, points: law.mass.len(), side: std::marker::PhantomData }
     }
 

@@ -18,6 +18,8 @@ use crate::kernel::{
 const METHOD: Method = Method("Gaussian profile");
 /// A larger shift is treated as no noise at all.
 pub const LARGEST_SHIFT: f64 = 1e40;
+/// Below this the profile's two terms cancel, and `1 - e^-x <= x` may be sharper.
+const TINY_SHIFT: f64 = 1e-3;
 /// Beside a huge shift, the width of the loss is below a rounding of its mean.
 const REACH_MARGIN: f64 = 1.0 + 1e-14;
 
@@ -43,7 +45,9 @@ impl Gaussian {
         }
         let (tail, density) = (normal::tail(a), normal::density(a));
         let delta = tail.high - density.low * normal::mills::<Below>(shift + a);
-        // For a tiny shift that difference cancels, and `1 - e^-x <= x` is sharper.
+        if shift.value() > TINY_SHIFT {
+            return delta.at_most(1.0);
+        }
         let excess =
             if a < 0.0 { density.high + tail.high * -a } else { density.high - tail.low * a };
         delta.min(excess * shift).at_most(1.0)

@@ -75,7 +75,11 @@ fn furthest(components: &[Component]) -> f64 {
 fn mass_above<S: Side>(components: &[Component], sign: f64, x: f64, scale: Bound<S>) -> Bound<S> {
     let part = |component: &Component| {
         let beyond = Bound::new(x) - sign * component.plain().1;
-        (component.ln_weight.on::<S>() + scale + normal::ln_tail::<S>(beyond)).exp()
+        let terms =
+            [component.ln_weight.on::<S>(), scale, normal::ln_tail::<S>(beyond)].map(Bound::value);
+        // Two sums are rounded, and neither is larger than all the terms.
+        let size: f64 = terms.iter().map(|term| term.abs()).sum();
+        Bound::<S>::within(terms.iter().sum(), 2.0 * UNIT * size).exp()
     };
     components.iter().map(part).sum()
 }
