@@ -136,7 +136,12 @@ impl GaussianMixture {
         let (p, q) = self.ordered(direction);
         let (first, second) = (lift(p, x), lift(q, -x));
         let loss = first.0 - second.0;
-        (Interval::around(loss, first.2 + second.2 + UNIT * loss.abs()), first.1 + second.1)
+        // This is the search's inner loop. The difference is rounded once, and so is each end.
+        let error = (first.2 + second.2) * (1.0 + 4.0 * UNIT) + 3.0 * UNIT * loss.abs();
+        (
+            Interval { low: Lower::new(loss - error), high: Upper::new(loss + error) },
+            first.1 + second.1,
+        )
     }
 
     /// Newton's method inside a bracket. Returns a point and its loss, which is at most `loss`, or
@@ -154,7 +159,7 @@ impl GaussianMixture {
             } else {
                 high = x
             }
-            let enough = CLOSE_ENOUGH.0 * loss + 2.0 * (found.high - found.low).value();
+            let enough = CLOSE_ENOUGH.0 * loss + 2.0 * (found.high.value() - found.low.value());
             if (0.0..=enough).contains(&short) || high - low.0 <= CLOSE_ENOUGH.1 * high.abs() {
                 break;
             }
