@@ -111,7 +111,7 @@ impl<S: Side> Bound<S> {
     #[inline]
     fn through(self, function: impl Fn(f64) -> f64, exact_at: &[f64]) -> Self {
         let value = function(self.0);
-        if self.0.is_infinite() || exact_at.iter().any(|&exact| exact == self.0) {
+        if self.0.is_infinite() || exact_at.contains(&self.0) {
             return Self::new(value);
         }
         if ORDINARY.contains(&value.abs()) {
