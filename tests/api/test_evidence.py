@@ -56,6 +56,9 @@ def test_a_replay_confirms_the_lower_bound_and_nothing_above_the_upper(transcrip
         (sb.SampledWithoutReplacementDpEvent(6, 3, sb.rappor_round(6, 40.0)), 1e-5),
         (sb.PoissonSampledDpEvent(0.01, sb.GaussianDpEvent(0.07)), 0.01),
         (sb.EpsilonDeltaDpEvent(1.0, 1e-6), 1e-6),
+        (sb.LaplaceDpEvent(1e13), 1e-15),
+        (sb.LaplaceDpEvent(1e8), 1e-90),
+        (sb.homogeneous_round(200, 0.01), 0),
         (sb.SelfComposedDpEvent(sb.ComposedDpEvent([*map(sb.LaplaceDpEvent, (0.04, 6))]), 2), 1e-6),
         (sb.SelfComposedDpEvent(sb.summed_one_hot_round([2, 3], [9.0, 2.0]), 30), 0.01),
     ],
@@ -64,7 +67,7 @@ def test_a_replay_stays_in_the_bracket_at_the_extremes(event, delta):
     certificate = sb.Accountant("replace-special").certify(event, delta)
     replay = certificate.replay()
     assert replay.confirmed
-    assert replay.epsilon <= certificate.epsilon + 1e-9
+    assert replay.epsilon <= certificate.epsilon
 
 
 def test_a_replay_does_not_call_the_engine(tmp_path, monkeypatch):

@@ -178,11 +178,18 @@ def _sent(user: Users, report: str, base: int, rate: float) -> tuple[NDArray[np.
     return np.append(0, moves + 1), np.append(1 - rate, rate * chances)
 
 
-def _between(tail: Callable[[float], float], edges: Law) -> Law:
-    """The mass between edges, from the tail of a symmetric law, so that small ones keep digits."""
-    beyond = np.array([tail(abs(edge)) for edge in edges])
+def _gaussian(edges: Law) -> Law:
+    """The mass between edges, from the nearer tail, so that small ones keep their digits."""
+    beyond = np.array([math.erfc(abs(edge) / math.sqrt(2)) / 2 for edge in edges])
     straddles = (edges[:-1] < 0) & (edges[1:] >= 0)
     return np.where(straddles, 1 - beyond[:-1] - beyond[1:], np.abs(np.diff(beyond)))
+
+
+def _laplace(edges: Law) -> Law:
+    """The mass between edges, on each side of 0, with no difference that could cancel."""
+    right, left = np.maximum(edges, 0), np.maximum(-edges, 0)
+    on_the_right = np.exp(-right[:-1]) * -np.expm1(-np.diff(right))
+    return np.asarray((on_the_right + np.exp(-left[1:]) * -np.expm1(np.diff(left))) / 2)
 
 
 def _in_proportion(weights: Law) -> Law:
@@ -190,8 +197,8 @@ def _in_proportion(weights: Law) -> Law:
 
 
 _NOISES: dict[str, Callable[[Law], Law]] = {
-    "gaussian": functools.partial(_between, lambda x: math.erfc(x / math.sqrt(2)) / 2),
-    "laplace": functools.partial(_between, lambda x: math.exp(-x) / 2),
+    "gaussian": _gaussian,
+    "laplace": _laplace,
     "discrete-gaussian": lambda x: _in_proportion(np.exp(-(x**2) / 2)),
     "discrete-laplace": lambda x: _in_proportion(np.exp(-np.abs(x))),
 }

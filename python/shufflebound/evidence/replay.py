@@ -13,8 +13,9 @@ from .pairs import Runs
 _LEAST_DELTA, _LARGEST_EPSILON = 1e-100, 300
 # Events below this share of delta, under both datasets, are left out.
 _NEGLIGIBLE = 1e-18
-# The share of `1 + epsilon` that round-off may cost, and that bins may.
-_ROUND_OFF, _BINNING = 1e-8, 5e-4
+# Shares of `1 + epsilon`: what is taken off for round-off, and by how much a replay may fall short
+# without bins and with them.
+_ROUND_OFF, _EXACT, _BINNED = 1e-9, 1e-8, 5e-4
 # A chance that passes delta by a smaller share may owe that to round-off.
 _CLEAR_MARGIN = 1e-9
 
@@ -35,6 +36,10 @@ class Replay:
     false_positive: float | None
 
 
+def _lowered(epsilon: float, share: float) -> float:
+    return max((1 + epsilon) * (1 - share) - 1, 0.0)
+
+
 def replay(attack: Runs, delta: float, claimed: float) -> Replay:
     limits.check(attack)
     if 0 < delta < _LEAST_DELTA or _LARGEST_EPSILON < claimed < math.inf:
@@ -44,7 +49,8 @@ def replay(attack: Runs, delta: float, claimed: float) -> Replay:
     laws = Laws(_NEGLIGIBLE * delta)
     if delta == 0:
         largest = laws.largest_loss(attack)
-        return Replay(largest >= claimed * (1 - _ROUND_OFF), largest, largest, None, None)
+        epsilon = _lowered(largest, _ROUND_OFF)
+        return Replay(epsilon >= _lowered(claimed, _EXACT), epsilon, largest, None, None)
     # The last event is never seen under the first dataset. It keeps the law from being empty.
     law = np.vstack([laws.of(attack), [0, 1]])
     law = law[np.argsort(-losses_of(law))]
@@ -52,6 +58,6 @@ def replay(attack: Runs, delta: float, claimed: float) -> Replay:
     with np.errstate(divide="ignore", invalid="ignore"):
         proved = np.where(p > delta * (1 + _CLEAR_MARGIN), np.log((p - delta) / q), -np.inf)
     best = int(np.argmax(proved))
-    epsilon = max(float(proved[best]), 0.0)
-    confirmed = 1 + epsilon >= (1 + claimed) * (1 - (_BINNING if laws.binned else _ROUND_OFF))
+    epsilon = _lowered(float(proved[best]), _ROUND_OFF)
+    confirmed = epsilon >= _lowered(claimed, _BINNED if laws.binned else _EXACT)
     return Replay(confirmed, epsilon, float(losses_of(law)[best]), float(p[best]), float(q[best]))
