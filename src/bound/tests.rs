@@ -136,14 +136,14 @@ proptest! {
     fn the_deviation_solves_bernsteins_bound(variance in 0.0..1e4f64, bound in 0.01..9.0f64, level in 0.1..99.0f64) {
         let reach = bernstein_deviation(Upper::new(variance), Upper::new(bound), level).value();
         let exponent = reach * reach / (2.0 * (variance + bound * reach / 3.0));
-        prop_assert!(exponent > level * (1.0 - 8.0 * UNIT) && exponent < level * (1.0 + 1e-8));
+        prop_assert!(exponent > level && exponent < level * (1.0 + 1e-8));
     }
 
     #[test]
     fn an_inverted_share_sits_on_bernsteins_bound(share in 0.2..0.99f64, draws in 2000..100_000u64, level in 0.1..30.0f64) {
         let (lowest, size) = (lowest_sample_share(Lower::new(share), draws, level).value(), draws as f64);
         let reach = |share: f64| bernstein_deviation(Upper::new(size * share * (1.0 - share)), Upper::ONE, level).value() / size;
-        prop_assert!(close(lowest, share - reach(share)));
+        prop_assert!(lowest <= share - reach(share) && close(lowest, share - reach(share)));
         let seen = (share * size) as u64;
         let population = lowest_population_share(seen, draws, level).value();
         let spare = seen as f64 / size - population - reach(population);

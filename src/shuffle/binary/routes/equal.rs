@@ -160,7 +160,10 @@ mod tests {
                 let flips = |users| Count::binomial(users, odds);
                 let held = ones as f64 / revealed as f64;
                 let one = held * user.truthful() + (1.0 - held) * user.flipped();
-                assert!((one - chance_of_report(odds, Lower::new(held)).value()).abs() < 1e-14);
+                assert!(
+                    (0.0..1e-14)
+                        .contains(&(one - chance_of_report(odds, Lower::new(held)).value()))
+                );
                 let noise = flips(revealed - ones).minus(flips(ones), Tail::new(1e-30));
                 let floors = [one, 1.0 - one].map(Lower::new);
                 let leaked = signal.among(&noise, Dilution { share, floors });
