@@ -11,7 +11,7 @@ from .certificate import Certificate
 from .files.documents import StrPath
 
 # The share by which two releases may differ in an exact bound, for how each rounds it up.
-_LAST_DIGITS = 1e-9
+LAST_DIGITS = 1e-9
 # The same for a lower bound, a chance of exposure or a witness's figures, and for a step's share.
 _ATTACK_TOLERANCE, _SHARE_TOLERANCE = 1e-3, 2e-3
 _WITNESS_TOLERANCE = 1e-6
@@ -22,8 +22,9 @@ _FINER, _FINEST = 8, 1e-5
 def verify(certificate: Certificate | StrPath) -> bool:
     """Whether a certificate, or a saved one, holds when computed again from its inputs.
 
-    Its epsilon must be at least a freshly certified one, to nine digits. Its other figures, its
-    assumptions and its witnesses must agree with fresh ones, whichever release it names.
+    Its epsilon must be at least a freshly certified one, to nine digits, and never below what
+    an attack leaks. Its other figures, its assumptions and its witnesses must agree with fresh
+    ones, whichever release it names.
 
     Args:
         certificate: A certificate, or the path of a saved one.
@@ -45,7 +46,8 @@ def verify(certificate: Certificate | StrPath) -> bool:
         finer = dataclasses.replace(accountant, accuracy=max(accountant.accuracy / _FINER, _FINEST))
         epsilon = min(epsilon, finer.epsilon(claim.steps, claim.delta))
     return (
-        epsilon <= claim.epsilon * (1 + _LAST_DIGITS)
+        epsilon <= claim.epsilon * (1 + LAST_DIGITS)
+        and fresh.epsilon_lower <= claim.epsilon
         and claim.epsilon_lower <= min((1 + _ATTACK_TOLERANCE) * fresh.epsilon_lower, epsilon)
         and _shares_agree(claim, fresh)
         and _evidence_agrees(claim, fresh)

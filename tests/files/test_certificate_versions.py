@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -51,8 +53,28 @@ def test_a_certificate_that_could_not_be_loaded_is_not_saved(tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
 
 
+def _lowered(event, delta, share):
+    fresh = sb.Accountant().certify(event, delta)
+    return dataclasses.replace(fresh, epsilon=fresh.epsilon * (1 - share), epsilon_lower=0.0)
+
+
+# Its bound is a formula, so a finer accuracy gains nothing, and it has no attack.
+CLOSED_FORM = sb.ZCDpEvent(0.0, 1.0)
+
+
 @pytest.mark.parametrize(("share", "holds"), [(1e-11, True), (1e-8, False)])
 def test_an_exact_bound_may_differ_only_in_its_last_digits(share, holds):
-    fresh = sb.Accountant().certify(sb.RandomizedResponseDpEvent(0.7, 3), 0)
-    lowered = {"epsilon": fresh.epsilon * (1 - share), "epsilon_lower": 0.0}
-    assert sb.verify(dataclasses.replace(fresh, **lowered)) is holds
+    assert sb.verify(_lowered(CLOSED_FORM, 0, share)) is holds
+
+
+def test_no_digit_may_be_below_what_an_attack_leaks():
+    assert not sb.verify(_lowered(sb.RandomizedResponseDpEvent(0.7, 3), 0, 1e-11))
+
+
+@pytest.mark.parametrize(("share", "status"), [(0, 0), (1e-11, 1)])
+def test_the_last_digits_do_not_get_under_a_budget(share, status, tmp_path):
+    claim = _lowered(CLOSED_FORM, 0, share)
+    claim.save(tmp_path / "c.json")
+    arguments = ["check", str(tmp_path / "c.json"), "--budget", repr(claim.epsilon)]
+    done = subprocess.run([sys.executable, "-m", "shufflebound", *arguments], check=False)
+    assert done.returncode == status

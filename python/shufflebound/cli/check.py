@@ -13,7 +13,7 @@ from ..exit_status import Status
 from ..files import documents
 from ..pipeline import Pipeline
 from ..text.rounding import exact, upper
-from ..verification import verify
+from ..verification import LAST_DIGITS, verify
 from . import inputs
 from .output import scope
 
@@ -79,6 +79,9 @@ def _on_certificate(certificate: Certificate, pinned: Pipeline) -> _Verdict:
     if not verify(certificate):
         return _Verdict(False, epsilon, "the certificate's bounds do not follow from its inputs")
     if pinned.budget is not None:
+        if same_terms:
+            # What `verify` let pass in the last digits must not get under a budget.
+            epsilon = max(epsilon, min(_epsilon(pinned), epsilon * (1 + LAST_DIGITS)))
         return _against_budget(epsilon, pinned.budget, pinned)
     if same_terms:
         return _Verdict(True, epsilon, f"{_bound(epsilon, pinned)}, as certified")
