@@ -102,6 +102,13 @@ pub trait Mechanism: Send + Sync {
         Ok(None)
     }
 
+    /// Mechanisms that share out the pairs of datasets, for long runs. Each pair, in one of its two
+    /// orders, must be bounded by one of them at every epsilon and in both directions. There are
+    /// none if telling pairs apart would gain less than about `accuracy`.
+    fn cases(&self, _accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
+        Vec::new()
+    }
+
     /// A real pair, in the request's direction, if the mechanism defines one.
     fn witness(&self, _request: &WitnessRequest) -> Result<Option<Witness>> {
         Ok(None)

@@ -19,6 +19,8 @@ pub const MOST_CELLS: usize = 3000;
 const FINER_TAIL: f64 = 1e3;
 /// With a larger relative error, chances prove nothing worth having.
 const LARGEST_ERROR: f64 = 0.1;
+/// The relative error in the chances of the target's own report: a short formula, and its split.
+const REPORT_ERROR: f64 = 48.0 * UNIT;
 /// Smaller chances are not divided by.
 const LEAST_DIVISOR: f64 = 1e-200;
 /// More groups are added in parallel.
@@ -32,11 +34,33 @@ pub fn tail_for(request: &WitnessRequest, loss: f64) -> Tail {
 /// One report's scores and their chances, each within 16 roundings.
 pub type Kernel = Vec<(i64, f64)>;
 
+/// An event's chance under each dataset is `common` plus that dataset's `own`. Errors in the common
+/// part hardly move the loss, which keeps tiny losses accurate.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Chances {
+    pub common: f64,
+    pub own: [f64; 2],
+}
+
+impl Chances {
+    /// From two chances that are each within 40 roundings, which [`Pairs`] allows for.
+    pub fn of(both: [f64; 2]) -> Self {
+        let common = both[0].strict_min(both[1]);
+        Self { common, own: both.map(|chance| chance - common) }
+    }
+
+    pub fn add(&mut self, other: Self, weight: f64) {
+        self.common += weight * other.common;
+        self.own = [0, 1].map(|dataset| self.own[dataset] + weight * other.own[dataset]);
+    }
+}
+
 /// The chances of disjoint events under two datasets.
 #[derive(Debug, Clone, Default)]
 pub struct Pairs {
-    pub chances: Vec<[f64; 2]>,
-    /// Each chance is within this relative error, and then within `stray` of the truth.
+    pub chances: Vec<Chances>,
+    /// Each part of a chance is within this relative error. Their total is then within
+    /// `REPORT_ERROR`, and then within `stray` of the truth.
     pub error: f64,
     pub stray: Upper,
 }
@@ -48,19 +72,27 @@ impl Pairs {
             return Vec::new();
         }
         // The smallest tail covers chances that underflowed.
-        let stray = (self.stray + Tail::SMALLEST.mass()).value();
-        let ln_error = (-Lower::new(-self.error).ln_1p()).value();
-        // A chance is rounded once. Its logarithm is within two roundings, and padding adds one more.
-        let pad = |ln: f64| ln_error + 4.0 * UNIT * (1.0 + ln.abs());
-        let mut cells = Vec::with_capacity(self.chances.len());
-        for pair in self.chances.iter().filter(|pair| defined(pair[first]) > 2.0 * stray) {
-            let (ln_p, ln_q) = ((pair[first] - stray).ln(), (pair[1 - first] + stray).ln());
-            cells.push(Cell::one_sided(Lower::new(ln_p - pad(ln_p)), Upper::new(ln_q + pad(ln_q))));
-        }
-        cells
+        let stray = self.stray + Tail::SMALLEST.mass();
+        let (least, most) = (Lower::ONE - self.error, Upper::ONE + self.error);
+        // Both chances are scaled as if the common part had no error. Their ratio is then right, and
+        // a test that accepts the event with some chance has `P` at its least.
+        let (lowered, raised) = (least / most, most / least);
+        let blur = (stray / least).value();
+        let cell = |&Chances { common, own }: &Chances| {
+            // Each line has up to four roundings.
+            let p = (common + own[first] * lowered.value()) * (1.0 - REPORT_ERROR - 8.0 * UNIT);
+            let q = (common + own[1 - first] * raised.value()) * (1.0 + REPORT_ERROR + 8.0 * UNIT);
+            (defined(p) > 2.0 * blur).then(|| {
+                let (p, q) = (Lower::new(p) - blur, Upper::new(q) + blur);
+                let ln_p = (p * least).ln();
+                Cell::one_sided(ln_p, Upper::new(ln_p.value()) + (q / p).ln())
+            })
+        };
+        self.chances.iter().filter_map(cell).collect()
     }
 
     /// Adds the events "the total is in this bin", for noise plus the target's score, scaled by `weight`.
+    /// The target's two kernels list the same scores.
     pub fn add_totals(
         &mut self,
         noise: &Window,
@@ -68,19 +100,26 @@ impl Pairs {
         weight: f64,
         most_bins: usize,
     ) {
-        let scores = target.iter().flat_map(|kernel| kernel.iter().map(|&(score, _)| score));
-        let (low, high) =
-            scores.fold((0, 0), |(low, high), score| (score.min(low), score.max(high)));
+        let both = |(first, second): (&(i64, f64), &(i64, f64))| {
+            assert_eq!(first.0, second.0);
+            (first.0, Chances::of([first.1, second.1]))
+        };
+        let kernel: Vec<(i64, Chances)> = target[0].iter().zip(target[1]).map(both).collect();
+        let (low, high) = kernel
+            .iter()
+            .fold((0, 0), |(low, high), &(score, _)| (score.min(low), score.max(high)));
         let totals: Vec<i64> = (noise.first + low..=noise.last() + high).collect();
         let width = totals.len().div_ceil(most_bins);
         self.chances.extend(totals.chunks(width).map(|bin| {
-            let chance = |&(score, chance): &(i64, f64)| {
-                chance * bin.iter().map(|total| noise.at(total - score)).sum::<f64>()
-            };
-            target.map(|kernel| weight * kernel.iter().map(chance).sum::<f64>())
+            let mut sum = Chances::default();
+            for &(score, chances) in &kernel {
+                let others: f64 = bin.iter().map(|total| noise.at(total - score)).sum();
+                sum.add(chances, weight * others);
+            }
+            sum
         }));
-        // A bin's sum, a kernel's sum, the kernel's own 16 roundings, and the products.
-        let rounding = (width + target[0].len() + 20) as f64 * UNIT;
+        // A bin's sum, a kernel's sum, and the products.
+        let rounding = (width + kernel.len() + 4) as f64 * UNIT;
         self.error = self.error.strict_max(noise.error + noise.cut.value() + rounding);
         self.stray = self.stray.max(noise.cut * weight);
     }

@@ -41,6 +41,10 @@ impl Mechanism for Witnessed {
         self.bound.cumulant(direction, tilt)
     }
 
+    fn cases(&self, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
+        self.bound.cases(accuracy)
+    }
+
     fn witness(&self, request: &WitnessRequest) -> Result<Option<Witness>> {
         let among = |witness: Witness| match self.others {
             Some(others) => {

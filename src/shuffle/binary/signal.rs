@@ -9,6 +9,7 @@
 
 use crate::bound::window::Window;
 use crate::bound::{Lower, UNIT, Upper, check_defined};
+use crate::kernel::Direction;
 use crate::shuffle::population::Tier;
 
 /// `g` is taken at no larger a loss, so that it stays finite.
@@ -53,10 +54,24 @@ impl Signal {
 
     /// The same, written in place.
     pub fn hidden_in(&self, noise: &Window, dilution: Dilution, deltas: &mut [Upper]) {
-        check_defined(&noise.mass);
         deltas.fill(Upper::ZERO);
-        self.sweep(noise.mass.iter().rev(), noise, dilution.share, dilution.floors[0], deltas);
-        self.sweep(noise.mass.iter(), noise, dilution.share, dilution.floors[1], deltas);
+        Direction::BOTH.into_iter().for_each(|order| self.raise(order, noise, dilution, deltas));
+    }
+
+    /// Raises `deltas` to the profile in one order. Forward has the target holding 1 first.
+    pub fn raise(
+        &self,
+        order: Direction,
+        noise: &Window,
+        dilution: Dilution,
+        deltas: &mut [Upper],
+    ) {
+        check_defined(&noise.mass);
+        let (share, floor) = (dilution.share, dilution.floors[order as usize]);
+        match order {
+            Direction::Forward => self.sweep(noise.mass.iter().rev(), noise, share, floor, deltas),
+            Direction::Reverse => self.sweep(noise.mass.iter(), noise, share, floor, deltas),
+        }
     }
 
     /// Lowers the threshold from one end of the noise as the loss falls.

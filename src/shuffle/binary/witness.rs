@@ -11,7 +11,7 @@ use crate::kernel::{Cell, Direction, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::{Cohort, Sampling};
 use crate::shuffle::datasets::{Datasets, chances_of_bit};
 use crate::shuffle::population::Tier;
-use crate::shuffle::scores::{self, MOST_CELLS, Pairs};
+use crate::shuffle::scores::{self, Chances, MOST_CELLS, Pairs};
 
 /// About how many nanoseconds a search over the others' inputs may take.
 const SEARCH_BUDGET: f64 = 3e6;
@@ -187,6 +187,7 @@ impl Attack<'_> {
     fn search(&self, worlds: &Worlds, trials: usize) -> Result<Candidate> {
         let tiers = &worlds.tiers;
         let (p, q) = (self.target.truthful(), self.target.flipped());
+        let (one, zero) = (Chances::of([p, q]), Chances::of([q, p]));
         let evaluate = |ones: &[u64]| {
             let add = |table, tier: usize| {
                 worlds.with_tier(&table, tier, [tiers[tier].count - ones[tier], ones[tier]])
@@ -195,10 +196,10 @@ impl Attack<'_> {
             let Weights { weight, error, cut } = worlds.weights(&table, worlds.users());
             let mut chances = Vec::new();
             worlds.outcomes(&table, weight, |Outcome { absent, with_one, with_zero }| {
-                chances.push([
-                    absent + p * with_one + q * with_zero,
-                    absent + q * with_one + p * with_zero,
-                ]);
+                let mut sum = Chances { common: absent, own: [0.0; 2] };
+                sum.add(one, with_one);
+                sum.add(zero, with_zero);
+                chances.push(sum);
             });
             // The tables' odds are rounded down, by at most four roundings for each flip.
             let error = 2.0 * table.error

@@ -13,7 +13,7 @@ use crate::kernel::{Cell, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::Cohort;
 use crate::shuffle::datasets::Datasets;
 use crate::shuffle::population::Tier;
-use crate::shuffle::scores::{self, Kernel, MOST_CELLS, Pairs, Senders};
+use crate::shuffle::scores::{self, Chances, Kernel, MOST_CELLS, Pairs, Senders};
 
 /// Scores are capped at this many times the largest gain, plus this many standard deviations of gains.
 const SCORE_CAP: (f64, f64) = (2.0, 10.0);
@@ -250,7 +250,11 @@ impl Attack {
         };
         let mut pairs = Pairs::default();
         pairs.add_totals(&noise, [&shared(p), &shared(q)], 1.0, MOST_CELLS);
-        pairs.chances.extend((0..typical.len()).filter(|&y| lone(y)).map(|y| [p[y], q[y]]));
+        pairs.chances.extend(
+            (0..typical.len())
+                .filter(|&y| lone(y))
+                .map(|y| Chances { common: 0.0, own: [p[y], q[y]] }),
+        );
         pairs.stray += failure;
         Ok(pairs)
     }
