@@ -8,6 +8,12 @@ Example:
     2.0
 """
 
+import _shufflebound_launcher
+
+# `python -m shufflebound` runs this file first, and the imports below need the launcher's guard.
+if _shufflebound_launcher.is_starting_as_module():
+    _shufflebound_launcher.supervise()
+
 from ._core import VERSION as __version__
 from .accountant import Accountant
 from .budget import Budget

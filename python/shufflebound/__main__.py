@@ -1,17 +1,24 @@
-"""The entry point of the ``shufflebound`` process."""
+"""The ``shufflebound`` command, as the launcher's worker runs it."""
 
 import io
 import sys
 
-from .exit_status import guarded
+from _shufflebound_launcher import announce
+
+from .exit_status import Status, guarded
 
 
 def run() -> None:
-    with guarded():
-        _prepare_stdout()
-        from .cli import main
+    try:
+        with guarded():
+            _prepare_stdout()
+            from .cli import main
 
-        main(prog_name="shufflebound")
+            main(prog_name="shufflebound")
+    except SystemExit as end:
+        if isinstance(end.code, Status):
+            announce(end.code)
+        raise
 
 
 def _prepare_stdout() -> None:

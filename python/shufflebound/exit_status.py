@@ -1,7 +1,8 @@
 """How the command ends. Status 1 is a verdict, so no accident may produce it.
 
 Python, click and rich all exit with 1 on errors of their own. This module imports no library, so
-that it can also guard their import.
+that it can also guard their import. What no ``except`` can catch is left to
+``_shufflebound_launcher``.
 """
 
 import contextlib
