@@ -42,7 +42,7 @@ impl Reading {
     /// For `epsilon >= 0`.
     pub fn delta(&self, epsilon: f64) -> Upper {
         let (law, next) = (&self.law, offset_above(&self.law, epsilon));
-        let stored = self.tails.at(next).map_or(Upper::ZERO, |sums| {
+        let stored = self.tails.at(law, next).map_or(Upper::ZERO, |sums| {
             let gap = law.position::<Above>(next) - epsilon;
             let tilted = sums.excess + gap.one_minus_exp_neg() * sums.weight;
             (tilted.ln() + law.ln_untilt(law.position(next))).exp()
@@ -72,7 +72,7 @@ impl Reading {
 pub fn positive_part(law: &UpperLaw) -> Upper {
     assert_eq!(law.kind.rounding, Rounding::Linear);
     let next = offset_above(law, 0.0);
-    let stored = Tails::new(law, next, Upper::ONE, Upper::new(law.step)).at(next).map_or(
+    let stored = Tails::new(law, next, Upper::ONE, Upper::new(law.step)).at(law, next).map_or(
         Upper::ZERO,
         |sums| {
             let tilted = sums.excess + law.position::<Above>(next) * sums.weight;

@@ -159,7 +159,7 @@ impl Trial {
         let tails = Tails::new(&q, 0, Upper::ONE, Upper::ZERO);
         self.best_threshold(&p, |offset, _| {
             let own = (p.first + offset as i64 - q.first).max(0) as usize;
-            let stored = tails.at(own).map_or(Upper::NEG_INFINITY, |sums| {
+            let stored = tails.at(&q, own).map_or(Upper::NEG_INFINITY, |sums| {
                 sums.weight.ln() + q.ln_untilt(q.position(own))
             });
             stored.ln_add(q.slack.ln() + q.ln_untilt(p.position(offset)))
@@ -171,7 +171,7 @@ impl Trial {
     fn best_threshold(&self, p: &LowerLaw, ln_q: impl Fn(usize, Lower) -> Upper) -> Lower {
         let tails = Tails::new(p, 0, Lower::ONE, Lower::ZERO);
         let proof = |offset: usize| {
-            let tilted = tails.at(offset).map_or(Lower::ZERO, |sums| sums.weight) - p.slack;
+            let tilted = tails.at(p, offset).map_or(Lower::ZERO, |sums| sums.weight) - p.slack;
             let chance = (tilted.ln() + p.ln_untilt(p.position(offset))).exp();
             if chance.value() > self.delta() {
                 proved(chance, ln_q(offset, chance), self.delta)
