@@ -5,6 +5,7 @@ Where ``n`` and the noise may be sequences, each entry is a tier of that many us
 
 from typing import Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import ParameterError
@@ -289,7 +290,11 @@ def channel_round(
 
 @round_type(choice="ldp")
 def ldp_round(
-    n: ArrayLike, eps0: ArrayLike, sample_rate: float = 1.0, **options: Unpack[RoundOptions]
+    n: ArrayLike,
+    eps0: ArrayLike,
+    sample_rate: float = 1.0,
+    adaptive: bool = True,
+    **options: Unpack[RoundOptions],
 ) -> ShuffleRound:
     """A round of any ``eps0``-locally private randomizer, shuffled. Users hide within their tier.
 
@@ -297,6 +302,8 @@ def ldp_round(
         n: The number of users, or one for each tier.
         eps0: The local epsilon.
         sample_rate: The chance that a user takes part.
+        adaptive: Whether the randomizer may change within the round.
+            ``False`` promises that it is fixed before the first report, and gives a lower epsilon.
         **options: Tiers, colluders, dropouts and fresh noise: see ``sb.rounds.RoundOptions``.
 
     Returns:
@@ -306,4 +313,7 @@ def ldp_round(
         >>> sb.ldp_round(10_000, eps0=2.0)
         <ldp round: n=10000, eps0=2>
     """
-    return ShuffleRound._build({"randomizer": "ldp"}, n, eps0, sample_rate, options)
+    if not isinstance(adaptive, bool | np.bool_):
+        raise TypeError(f"adaptive must be True or False, got {adaptive!r}")
+    randomizer = {"randomizer": "ldp", "adaptive": None if adaptive else False}
+    return ShuffleRound._build(randomizer, n, eps0, sample_rate, options)

@@ -95,7 +95,7 @@ impl<S: Side> Law<S> {
     }
 
     /// Charges a relative error in every entry and underflow, cuts `cut` off each end, and scales.
-    pub(super) fn settled(mut self, error: f64, cut: f64) -> Self {
+    pub fn settled(mut self, error: f64, cut: f64) -> Self {
         let (kept, taken) = trim_ends(&self.mass, cut);
         self.slack = self.slack + Self::cost(taken) + UNDERFLOW;
         self.first += kept.start as i64;

@@ -68,17 +68,25 @@ impl Reading {
     }
 }
 
-/// `E x+`, for a law with a positive tilt.
-pub fn positive_part(law: &UpperLaw) -> Upper {
-    assert_eq!(law.kind.rounding, Rounding::Linear);
-    let next = offset_above(law, 0.0);
-    let stored = Tails::new(law, next, Upper::ONE, Upper::new(law.step)).at(law, next).map_or(
-        Upper::ZERO,
-        |sums| {
-            let tilted = sums.excess + law.position::<Above>(next) * sums.weight;
+/// `E (x - threshold)+`, for a law with a positive tilt.
+pub struct PositivePart {
+    law: UpperLaw,
+    tails: Tails<Above>,
+}
+
+impl PositivePart {
+    pub fn new(law: UpperLaw) -> Self {
+        assert_eq!(law.kind.rounding, Rounding::Linear);
+        Self { tails: Tails::new(&law, 0, Upper::ONE, Upper::new(law.step)), law }
+    }
+
+    pub fn above(&self, threshold: Lower) -> Upper {
+        let (law, next) = (&self.law, offset_above(&self.law, threshold.value()));
+        let stored = self.tails.at(law, next).map_or(Upper::ZERO, |sums| {
+            let tilted = sums.excess + (law.position::<Above>(next) - threshold) * sums.weight;
             (tilted.ln() + law.ln_untilt(law.position(next))).exp()
-        },
-    );
-    // `x+ <= exp(tilt x) / (e tilt)`.
-    stored + (law.slack_above(Lower::ZERO, Upper::new(-1.0)) + UNDERFLOW) / law.kind.tilt
+        });
+        // `x+ <= exp(tilt x) / (e tilt)`.
+        stored + (law.slack_above(threshold, Upper::new(-1.0)) + UNDERFLOW) / law.kind.tilt
+    }
 }

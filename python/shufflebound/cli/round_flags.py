@@ -22,6 +22,12 @@ def _takes(choice: str, parameter: str) -> bool:
     return parameter in inspect.signature(ROUND_CHOICES[choice]).parameters
 
 
+def _is_switch(parameter: str) -> bool:
+    """Whether it is true or false, with a default that is safe to forget."""
+    each = (inspect.signature(function).parameters for function in ROUND_CHOICES.values())
+    return any(isinstance(own[parameter].default, bool) for own in each if parameter in own)
+
+
 def _described_option(parameter: str) -> Any:
     """An option whose help is the parameter's line in each function's docstring."""
     meanings: dict[str, list[str]] = {}
@@ -29,6 +35,9 @@ def _described_option(parameter: str) -> Any:
         if line := re.search(rf"^ +{parameter}: (.*)", function.__doc__ or "", re.MULTILINE):
             meanings.setdefault(line[1].replace("``", "").removesuffix("."), []).append(choice)
     sentences = (f"{meaning} ({', '.join(choices)})." for meaning, choices in meanings.items())
+    if _is_switch(parameter):
+        both = f"{_flag(parameter)}/{_flag('no_' + parameter)}"
+        return click.option(both, parameter, default=None, help=" ".join(sentences))
     return click.option(_flag(parameter), parameter, type=float, help=" ".join(sentences))
 
 
@@ -62,9 +71,10 @@ def round_from(choice: str = _DEFAULT_CHOICE, repeats: Any = None, **given: Any)
     _check_noise(choice, [name for name in _NOISE if name in given])
     # Even one with a default is needed: a forgotten --k must not pass for a one-hot vector.
     for name in _OWN:
-        if (name in given) != _takes(choice, name):
+        if (name in given) != _takes(choice, name) and (name in given or not _is_switch(name)):
             takers = " or ".join(sorted(each for each in ROUND_CHOICES if _takes(each, name)))
-            raise click.UsageError(f"{_flag(name)} goes with --round {takers}, and they need it")
+            needed = "" if _is_switch(name) else ", and they need it"
+            raise click.UsageError(f"{_flag(name)} goes with --round {takers}{needed}")
     event = ROUND_CHOICES[choice](**given)
     return event if repeats is None else SelfComposedDpEvent(event, repeats)
 

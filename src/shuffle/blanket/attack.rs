@@ -1,39 +1,66 @@
-//! A concrete pair for a finite randomizer: every other user holds one input.
-//!
-//! `P - g Q` of a shuffled outcome is proportional to the sum over its reports of
-//! `(P(y) - g Q(y)) / R(y)`, where `R` is the others' law. That score, rounded, is the statistic.
+//! Searches for a strong pair of datasets for a finite randomizer, in which every other user holds one
+//! input. Any choice is a real attack.
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::channel::Channel;
-use crate::bound::{Lower, Strict, Tail, UNDERFLOW, Upper};
+use super::world::World;
+use crate::bound::{Lower, Strict, UNDERFLOW};
 use crate::error::Result;
 use crate::evidence::{Holding, Pair, Report};
 use crate::kernel::{Cell, Goal, Witness, WitnessRequest};
 use crate::shuffle::cohort::Cohort;
 use crate::shuffle::datasets::Datasets;
 use crate::shuffle::population::Tier;
-use crate::shuffle::scores::{self, Chances, Kernel, MOST_CELLS, Pairs, Senders};
+use crate::shuffle::scores::{self, Senders};
 
-/// Scores are capped at this many times the largest gain, plus this many standard deviations of gains.
-const SCORE_CAP: (f64, f64) = (2.0, 10.0);
-/// The most levels of a score. Each unit of the total's standard deviation costs like wasting this
-/// share of the variance.
-const LEVELS: (u32, f64) = (100, 1e-5);
-/// Below this many users times outputs, each attempt is cheap and the usual choice less reliable.
-const SMALL_ROUND: f64 = 2000.0;
-/// The attempts in a small round and in any other, among the datasets of this many pairs.
-const ATTEMPTS: (usize, usize) = (6, 2);
-const PAIRS: usize = 8;
+/// The bins of a trial, and of the attack that is kept.
+const BINS: (usize, usize) = (160, 1024);
+/// Pairs times inputs times outputs that are ranked.
+const MOST_ATOMS: usize = 1 << 21;
+/// How many datasets get a trial: the leaders by divergence, and by each of two other measures.
+const TRIALS: (usize, usize) = (16, 4);
+/// Among many users, divergence ranks datasets rightly to within this over the root of how many send
+/// the rarest output.
+const DOUBT: f64 = 3.0;
 /// Scores are aimed at no larger an epsilon, and tails are cut for a loss this much larger.
 const LARGEST_AIM: (f64, f64) = (30.0, 2.0);
-/// A sighting says nothing of the other outputs, which a composition needs, so it must gain this much.
-const CLEAR_GAIN: f64 = 1e-6;
-/// A rarer output gets no score.
-const RAREST_SCORED: f64 = 1e-100;
+/// For several runs among few users, scores are also aimed at these.
+const FURTHER_AIMS: [f64; 2] = [1.0, 4.0];
+/// For one run they are aimed again if what was proved is below this share of the aim.
+const MISSED: f64 = 0.99;
+/// Outputs are at first events of their own if at most this many of them are expected from the others.
+const RARE: f64 = 2e-4;
+
+/// The target's two inputs, and the others' one.
+type Inputs = ([usize; 2], usize);
+
+/// How the adversary looks at the reports.
+#[derive(Clone, Copy)]
+struct Design {
+    inputs: Inputs,
+    /// The epsilon that scores are aimed at.
+    aim: f64,
+    /// Outputs are events of their own if at most this many of them are expected from the others.
+    rare: f64,
+}
+
+struct Trial {
+    design: Design,
+    /// Which of the design's statistics it used.
+    statistic: usize,
+    score: f64,
+    cells: Vec<Cell>,
+}
+
+fn better(best: Trial, next: Trial) -> Trial {
+    if next.score > best.score { next } else { best }
+}
 
 /// A real randomizer for each `eps0`.
-pub type Real = Box<dyn Fn(f64) -> Channel + Send + Sync>;
+pub type Real = Arc<dyn Fn(f64) -> Channel + Send + Sync>;
 
 pub struct Attack {
     pub cohort: Cohort,
@@ -42,39 +69,108 @@ pub struct Attack {
     pub randomizer: Real,
 }
 
-/// Whole-number scores that follow `ideal` closely under the law `weights`, for `users` users.
-fn rounded_scores(ideal: &[f64], weights: &[f64], users: f64) -> Vec<i64> {
-    let commonest =
-        (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
-    let ideal: Vec<f64> = ideal.iter().map(|score| score - ideal[commonest]).collect();
-    let mean = |values: &dyn Fn(usize) -> f64| {
-        (0..weights.len()).map(|y| weights[y] * values(y)).sum::<f64>()
+/// The datasets that are worth a trial among so many users, and whether the first is a close guess.
+fn shortlist(channel: &Channel, users: f64, goal: Goal) -> (Vec<Inputs>, bool) {
+    let (inputs, outputs) = (channel.rows.len(), channel.blanket.len());
+    let pairs = channel.pairs.iter().take((MOST_ATOMS / (inputs * outputs)).max(1));
+    let all: Vec<Inputs> =
+        pairs.flat_map(|&pair| (0..inputs).map(move |held| (pair, held))).collect();
+    let columns = |([first, second], held): Inputs| {
+        let rows = channel.rows[first].iter().zip(&channel.rows[second]).zip(&channel.rows[held]);
+        rows.map(move |((p, q), other)| (*p, *q, (users - 1.0) * other + UNDERFLOW))
     };
-    let variance = |values: &dyn Fn(usize) -> f64| {
-        (mean(&|y| values(y).powi(2)) - mean(values).powi(2)).strict_max(UNDERFLOW)
+    let leaders = |among: &[Inputs], most: usize, measure: &(dyn Fn(Inputs) -> f64 + Sync)| {
+        let mut ranked: Vec<(f64, Inputs)> =
+            among.par_iter().map(|&it| (measure(it), it)).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.truncate(most);
+        ranked
     };
-    // A score far below what the gains can make up for decides the test alone, so it is capped.
-    let gain = ideal.iter().copied().fold(0.0, f64::strict_max);
-    let cap = SCORE_CAP.0 * gain
-        + SCORE_CAP.1 * (users * mean(&|y| ideal[y].strict_max(0.0).powi(2))).sqrt();
-    let largest =
-        ideal.iter().map(|score| score.abs().strict_min(cap)).fold(UNDERFLOW, f64::strict_max);
-    let at = |levels: u32| {
-        ideal
-            .iter()
-            .map(|score| (score.clamp(-cap, cap) / largest * f64::from(levels)).round() as i64)
-            .collect::<Vec<_>>()
+    // The loss is about `ln (p + others) / (q + others)` when the target sends an output.
+    let divergence = |inputs| {
+        let term = |(p, q, others): (f64, f64, f64)| {
+            (p - q).abs() * ((p - q).abs() / (p.strict_min(q) + others)).ln_1p()
+        };
+        columns(inputs).map(term).sum::<f64>()
     };
-    let cost = |&levels: &u32| {
-        let (scores, unit) = (at(levels), largest / f64::from(levels));
-        let waste = variance(&|y| ideal[y].clamp(-cap, cap) - unit * scores[y] as f64)
-            / variance(&|y| ideal[y].clamp(-cap, cap));
-        waste + LEVELS.1 * (users * variance(&|y| scores[y] as f64)).sqrt()
+    let by_divergence = leaders(&all, TRIALS.0, &divergence);
+    let senders = |inputs| {
+        columns(inputs).filter(|it| it.0 != it.1).map(|it| it.2).fold(f64::MAX, f64::strict_min)
     };
-    at((1..=LEVELS.0)
-        .map(|levels| (cost(&levels), levels))
-        .min_by(|a, b| a.0.total_cmp(&b.0))
-        .map_or(1, |best| best.1))
+    let (most, leader) = by_divergence[0];
+    let doubt = DOUBT / senders(leader).sqrt();
+    let close = by_divergence.iter().filter(|it| it.0 >= (1.0 - doubt) * most);
+    let mut chosen: Vec<Inputs> = close.map(|it| it.1).collect();
+    if let Goal::Alone { delta, .. } = goal {
+        // One output may decide: if it is seen at all, or if nearly everyone sends it.
+        let once = |inputs| {
+            let loss = |(p, q, others): (f64, f64, f64)| (p + others - delta) / (q + others);
+            columns(inputs).filter(|it| it.0 > delta).map(loss).fold(0.0, f64::strict_max)
+        };
+        let by_all = |inputs| {
+            let loss = |(p, q, others): (f64, f64, f64)| {
+                let senders = (users * (others / users).ln() / delta.ln()).strict_max(1.0);
+                (p / (q + UNDERFLOW)).ln() / senders
+            };
+            columns(inputs).filter(|it| it.0 > it.1).map(loss).fold(0.0, f64::strict_max)
+        };
+        let leak = (most.sqrt() + 1.0).strict_min(std::f64::consts::E);
+        chosen
+            .extend(leaders(&all, TRIALS.1, &once).iter().filter(|it| it.0 > leak).map(|it| it.1));
+        if doubt > 1.0 / DOUBT {
+            chosen.extend(leaders(&all, TRIALS.1, &by_all).iter().map(|it| it.1));
+        }
+    }
+    let mut seen = std::collections::HashSet::new();
+    chosen.retain(|&inputs| seen.insert(inputs));
+    (chosen, doubt < 1.0 / DOUBT)
+}
+
+struct Search<'a> {
+    world: &'a (dyn Fn(Design) -> World + Sync),
+    request: &'a WitnessRequest<'a>,
+}
+
+impl Search<'_> {
+    /// The best of the design's statistics, or only one of them.
+    fn trial(&self, design: Design, bins: usize, only: Option<usize>) -> Result<Trial> {
+        let world = (self.world)(design);
+        let statistics = world.statistics(design.aim, bins);
+        let only = only.map(|statistic| statistic.min(statistics.len() - 1));
+        let each = statistics.iter().enumerate().filter(|it| only.is_none_or(|only| it.0 == only));
+        let trial = |(statistic, scores): (usize, &Vec<i64>)| {
+            let cells = world.cells(scores, bins, self.request)?;
+            Ok(Trial { design, statistic, score: self.request.goal.score(&cells), cells })
+        };
+        let trials: Vec<Trial> = each.map(trial).collect::<Result<_>>()?;
+        Ok(trials.into_iter().reduce(better).expect("there is a statistic"))
+    }
+
+    fn best_of(&self, designs: Vec<Design>) -> Result<Option<Trial>> {
+        let rough = |design| self.trial(design, BINS.0, None);
+        let trials: Vec<Trial> = designs.into_par_iter().map(rough).collect::<Result<_>>()?;
+        Ok(trials.into_iter().reduce(better))
+    }
+
+    /// Tries each dataset. Unless the first was a close guess, tries the leaders in other ways too.
+    fn best(&self, (shortlist, is_close): (Vec<Inputs>, bool), aim: f64) -> Result<Trial> {
+        let usual = |&inputs: &Inputs| Design { inputs, aim, rare: RARE };
+        let best =
+            self.best_of(shortlist.iter().map(usual).collect())?.expect("there is a dataset");
+        let proved = best.score.strict_max(0.0);
+        let (aims, rare) = match self.request.goal {
+            _ if is_close => return Ok(best),
+            Goal::Alone { .. } if proved >= MISSED * aim => return Ok(best),
+            // Two rare outputs together may still be likelier than delta.
+            Goal::Alone { delta, .. } => (vec![proved.midpoint(aim)], delta),
+            Goal::Composed { .. } | Goal::Pure => (FURTHER_AIMS.to_vec(), self.request.tail.mass()),
+        };
+        let mut leaders: Vec<Inputs> = shortlist.into_iter().take(TRIALS.1).collect();
+        leaders.extend(Some(best.design.inputs).filter(|inputs| !leaders.contains(inputs)));
+        let again = |inputs: Inputs| aims.iter().map(move |&aim| Design { inputs, aim, rare });
+        let other = self.best_of(leaders.into_iter().flat_map(again).collect())?;
+        Ok(other.into_iter().fold(best, better))
+    }
 }
 
 impl Attack {
@@ -96,32 +192,34 @@ impl Attack {
                 .filter(|_| target.rate > 0.0)
                 .map(named));
         }
-        let users = self.cohort.population.users() as f64;
-        let attempts = if users * (own.blanket.len() as f64) < SMALL_ROUND {
-            ATTEMPTS.0
-        } else {
-            own.pairs.len().min(ATTEMPTS.1)
+        let aim = match request.goal {
+            Goal::Alone { epsilon, .. } => epsilon.strict_min(LARGEST_AIM.0),
+            _ => 0.0,
         };
-        let mut worlds: Vec<(f64, [usize; 2], usize)> = (own.pairs.iter().take(PAIRS))
-            .flat_map(|&pair| {
-                own.rows.iter().enumerate().map(move |(input, row)| (pair, input, row))
-            })
-            .map(|(pair, input, row)| (own.distance(pair, row), pair, input))
-            .collect();
-        worlds.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let attempt = |&(_, pair, input): &(f64, [usize; 2], usize)| {
-            let summed = self.pairs(target, &own, pair, input, request)?.cells(0);
-            let whole = (request.goal.score(&summed), summed);
-            let sighted = |cell| (request.goal.score(&[cell]), vec![cell]);
-            let each = self.sightings(target, &own, pair, input).into_iter().map(sighted);
-            let clearly_better = each.filter(|(score, _)| *score > whole.0 + CLEAR_GAIN);
-            let (score, cells) = clearly_better.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or(whole);
-            Ok((score, Witness::new(cells, Lower::ZERO, self.describe(target, &own, pair, input))))
+        let tail = scores::tail_for(request, aim + LARGEST_AIM.1);
+        let senders = Senders::new(&self.cohort, target, tail);
+        let sampled = own.clone().sampled(senders.rate);
+        let world = |Design { inputs, rare, .. }| {
+            let law = |tier: &Tier| match tier.eps0 == target.eps0 {
+                true => sampled.rows[inputs.1].clone(),
+                false => {
+                    (self.randomizer)(tier.eps0).sampled(senders.rate).rows.swap_remove(inputs.1)
+                }
+            };
+            let others = senders.others.iter().map(|tier| (tier.count, law(tier))).collect();
+            World::new(&sampled, inputs, senders.share, others, (senders.failure, tail))
+                .with_rare(rare)
         };
-        let found: Vec<(f64, Witness)> =
-            worlds.par_iter().take(attempts).map(attempt).collect::<Result<_>>()?;
-        let best = found.into_iter().reduce(|best, next| if next.0 > best.0 { next } else { best });
-        Ok(best.map(|best| named(best.1)))
+        let users = 1.0 + senders.others.iter().map(|tier| tier.count as f64).sum::<f64>();
+        let search = Search { world: &world, request };
+        let mut best = search.best(shortlist(&sampled, users, request.goal), aim)?;
+        // Where users differ, a trial is exact already.
+        if senders.others.len() == 1 {
+            let finer = search.trial(best.design, BINS.1, Some(best.statistic))?;
+            best = better(best, finer);
+        }
+        let pair = self.describe(target, &own, best.design.inputs.0, best.design.inputs.1);
+        Ok(Some(named(Witness::new(best.cells, Lower::ZERO, pair))))
     }
 
     fn describe(&self, target: Tier, own: &Channel, inputs: [usize; 2], usual: usize) -> Pair {
@@ -136,36 +234,6 @@ impl Attack {
         })
     }
 
-    /// For each output, the event that someone sends it. This catches outputs too rare for a score.
-    fn sightings(&self, target: Tier, own: &Channel, pair: [usize; 2], input: usize) -> Vec<Cell> {
-        let (presence, users) =
-            (self.cohort.sampling.presence(target.rate), self.cohort.population.users() as f64);
-        let noisiest = (self.randomizer)(
-            self.cohort
-                .population
-                .entries()
-                .map(|tier| tier.eps0)
-                .fold(target.eps0, f64::strict_min),
-        );
-        let quietest = (self.randomizer)(
-            self.cohort
-                .population
-                .entries()
-                .map(|tier| tier.eps0)
-                .fold(target.eps0, f64::strict_max),
-        );
-        let cell = |y: usize| {
-            // An output's chance is monotone in `eps0`, and a union bound covers the senders.
-            let others = Upper::new(noisiest.rows[input][y].strict_max(quietest.rows[input][y]))
-                * (users - 1.0);
-            let p = presence.low * own.rows[pair[0]][y] * (Lower::ONE - own.error);
-            let q = presence.high * (others + own.rows[pair[1]][y]) / (Lower::ONE - own.error);
-            // The smallest tail covers chances that underflowed.
-            Cell::one_sided(p.ln(), (q + Tail::SMALLEST.mass()).ln())
-        };
-        (0..own.blanket.len()).map(cell).collect()
-    }
-
     /// The loss when everyone sends the most telling output, and the others hold the second input.
     fn most_telling_output(&self, target: Tier, own: &Channel) -> Option<Witness> {
         let largest_ratio = |[a, b]: [usize; 2]| {
@@ -178,84 +246,5 @@ impl Attack {
         let loss =
             self.cohort.unanimous_loss((Lower::new(ratio).ln() - 3.0 * own.error).at_least(0.0))?;
         Some(Witness::new(Vec::new(), loss, self.describe(target, own, pair, pair[1])))
-    }
-
-    fn pairs(
-        &self,
-        target: Tier,
-        own: &Channel,
-        pair: [usize; 2],
-        input: usize,
-        request: &WitnessRequest,
-    ) -> Result<Pairs> {
-        let epsilon = if let Goal::Alone { epsilon, .. } = request.goal {
-            epsilon.strict_min(LARGEST_AIM.0)
-        } else {
-            0.0
-        };
-        let tail = scores::tail_for(request, epsilon + LARGEST_AIM.1);
-        let Senders { others, rate, share, failure } = Senders::new(&self.cohort, target, tail);
-        let sampled = own.clone().sampled(rate);
-        let law = |tier: &Tier| {
-            if tier.eps0 == target.eps0 {
-                sampled.rows[input].clone()
-            } else {
-                (self.randomizer)(tier.eps0).sampled(rate).rows.swap_remove(input)
-            }
-        };
-        let users: f64 = others.iter().map(|tier| tier.count as f64).sum();
-        let mut typical = vec![0.0; sampled.blanket.len()];
-        for tier in &others {
-            typical
-                .iter_mut()
-                .zip(law(tier))
-                .for_each(|(total, chance)| *total += chance * tier.count as f64 / users);
-        }
-        let diluted = |row: usize| {
-            sampled.rows[row]
-                .iter()
-                .zip(&sampled.rows[input])
-                .map(|(own, other)| share.0 * own + share.1 * other)
-                .collect::<Vec<f64>>()
-        };
-        let [p, q] = &pair.map(diluted);
-        let ideal = |y: usize| {
-            if typical[y] > RAREST_SCORED {
-                (p[y] - epsilon.exp() * q[y]) / typical[y]
-            } else {
-                0.0
-            }
-        };
-        let scores =
-            rounded_scores(&(0..typical.len()).map(ideal).collect::<Vec<_>>(), &typical, users);
-        let kernel =
-            |law: &[f64]| -> Kernel { scores.iter().copied().zip(law.iter().copied()).collect() };
-        let mut noise = scores::total(
-            &others,
-            &|tier: &Tier| (tier.count, kernel(&law(tier))),
-            tail,
-            request.cancel,
-        )?;
-        noise.error += (users + 1.0) * own.error;
-        // An output that nobody else sends is an event of its own. A chance that underflowed to 0
-        // is below the stray mass.
-        let lone = |y: usize| typical[y] == 0.0;
-        let shared = |law: &[f64]| {
-            kernel(law)
-                .into_iter()
-                .enumerate()
-                .filter(|&(y, _)| !lone(y))
-                .map(|(_, entry)| entry)
-                .collect::<Kernel>()
-        };
-        let mut pairs = Pairs::default();
-        pairs.add_totals(&noise, [&shared(p), &shared(q)], 1.0, MOST_CELLS);
-        pairs.chances.extend(
-            (0..typical.len())
-                .filter(|&y| lone(y))
-                .map(|y| Chances { common: 0.0, own: [p[y], q[y]] }),
-        );
-        pairs.stray += failure;
-        Ok(pairs)
     }
 }

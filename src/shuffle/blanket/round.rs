@@ -1,44 +1,51 @@
-//! The blanket bound for one target, at each loss and for each pair of inputs.
+//! One target among other users of a finite randomizer: the least of the blanket bound and the
+//! labelled one.
 
 use super::Family;
 use super::attack::Attack;
 use super::channel::{self, Channel};
-use super::positive_part::Terms;
-use crate::bound::{Lower, Strict, UNIT, Upper};
+use super::labels::{Stage, labelling};
+use super::profile::profile;
+use super::reports::Crowd;
+use crate::bound::{Interval, Strict, Upper};
 use crate::error::Result;
 use crate::kernel::{
     Ceiling, Direction, Mechanism, Method, Profile, Request, Witness, WitnessRequest,
 };
+use crate::mechanism::amplify::amplified;
 use crate::shuffle::binary::SMOOTH_VARIANCE;
 use crate::shuffle::mixture::{mix, open};
 use crate::shuffle::population::Tier;
 use crate::shuffle::thinning::Thinning;
-use crate::strategy::trace::trace;
 
-/// A larger loss is bounded at this one, where `e^loss` is still finite.
-const LARGEST_LOSS: f64 = 690.0;
-/// Values of `G` are raised to this, so that their sums stay finite.
-const LOWEST_VALUE: f64 = -1e200;
-/// An output is left out of the blanket if fewer than this times the accuracy are expected to send it.
-const FEWEST_SENDERS: f64 = 1e-3;
-/// If the request is finer than the second of these, a pair is first looked at with the first.
-const ROUGH_LOOK: (f64, f64) = (0.05, 0.01);
+const LABELLED: Method = Method("labelled reports");
 
 pub struct BlanketRound {
     /// The target's randomizer, with its sampling.
-    target: Channel,
-    sampled: bool,
-    /// The blanket of the users whom `crowd` counts.
+    channel: Channel,
+    /// The blanket of the others, or of their thinning's anchor.
     blanket: Vec<f64>,
-    crowd: Option<Thinning>,
+    /// How many others send a report, or may.
+    others: u64,
+    /// If not all of them run the target's randomizer.
+    thinning: Option<Thinning>,
+    /// How many users a sample of fixed size leaves out.
+    absent: u64,
     ceiling: Ceiling,
     method: Method,
     attack: Option<Attack>,
 }
 
 impl BlanketRound {
-    /// `others` are sorted, and share the target's rate.
-    pub fn new(family: &Family, target: Tier, others: &[Tier], attack: Option<Attack>) -> Self {
+    /// `others` are sorted, and share the target's rate. If some users are `absent`, they and the
+    /// others are all like the target.
+    pub fn new(
+        family: &Family,
+        target: Tier,
+        others: &[Tier],
+        absent: u64,
+        attack: Option<Attack>,
+    ) -> Self {
         let channel = (family.channel)(target.eps0);
         let own = |eps0: f64| {
             if eps0 == target.eps0 {
@@ -48,102 +55,57 @@ impl BlanketRound {
             }
         };
         let floor = |tier: Tier| own(tier.eps0)[0];
-        let crowd = (!others.is_empty()).then(|| Thinning::new(others, floor, floor));
-        let blanket = own(crowd.as_ref().map_or(target.eps0, |crowd| crowd.anchor.eps0));
+        let differ = others.iter().any(|tier| tier.eps0 != target.eps0);
+        let thinning = differ.then(|| Thinning::new(others, floor, floor));
+        let blanket = own(thinning.as_ref().map_or(target.eps0, |thinning| thinning.anchor.eps0));
         let ceiling = family.loss.map_or_else(
             || ceiling_of(&channel, target.rate),
             |loss| Ceiling::pure(loss(target.eps0)),
         );
+        let present = 1 + others.iter().map(|tier| tier.count).sum::<u64>();
+        let share = (Interval::exact(present as f64) / (present + absent) as f64).high;
+        // Whoever stands in for the target may hold any input, which is twice as far from another as
+        // from the special one.
+        let furthest = if channel.directed { ceiling.loss * 2.0 } else { ceiling.loss };
+        let loss =
+            if absent > 0 { amplified(furthest, share).min(ceiling.loss) } else { ceiling.loss };
         Self {
-            target: channel.sampled(target.rate),
-            sampled: target.rate < 1.0,
+            channel: channel.sampled(target.rate),
             blanket: channel::with_silence(blanket, target.rate),
-            crowd,
-            ceiling,
+            others: present - 1,
+            thinning,
+            absent,
+            ceiling: Ceiling { loss, delta: ceiling.delta * share },
             method: family.method,
             attack,
         }
     }
 
-    /// The variable `G` for one pair, and what the outputs outside the blanket add. Outputs whose
-    /// blanket is below `rarest` are moved outside, as are those that add at most `negligible`.
-    fn terms(
-        &self,
-        pair: [usize; 2],
-        beta: Lower,
-        users: u64,
-        (rarest, negligible): (f64, f64),
-    ) -> (Terms, Upper) {
-        let (mut atoms, mut outside, mut covered) =
-            (Vec::with_capacity(self.blanket.len() + 1), 0.0, 0.0);
-        let error = self.target.error;
-        for (output, &floor) in self.blanket.iter().enumerate() {
-            let [p, q] = pair.map(|row| self.target.rows[row][output]);
-            // Silence is exactly as likely under both inputs.
-            let silence = self.sampled && output + 1 == self.blanket.len();
-            let doubt = if silence { 0.0 } else { error * (p + q) };
-            // The channel's error has room for the roundings of these two lines.
-            let (excess, floor) =
-                ((p - q + doubt) - beta.value() * q * (1.0 - error), floor * (1.0 - error));
-            if floor <= rarest || (excess > 0.0 && excess <= negligible) {
-                outside += excess.strict_max(0.0);
-            } else {
-                atoms.push((
-                    Upper::counted(excess / floor, 2.0).at_least(LOWEST_VALUE).value(),
-                    floor,
-                ));
-                covered += floor;
-            }
-        }
-        // Each of the two sums is rounded once for each output.
-        let roundings = self.blanket.len() as f64;
-        atoms.push((0.0, (1.0 - covered).strict_max(0.0) + (roundings + 2.0) * UNIT));
-        (Terms { atoms, count: users }, Upper::counted(outside, roundings))
+    fn plain(&self) -> Crowd<'_> {
+        let Self { channel, blanket, absent, .. } = self;
+        Crowd { channel, blanket, absent: *absent, secret: 0.0, labelled: false }
     }
 
-    /// The bound at one loss, among `users` users with the target.
-    fn delta(&self, loss: f64, users: u64, request: &Request) -> Result<Upper> {
-        let beta = Lower::new(loss).at_most(LARGEST_LOSS).exp_m1();
-        let tail = request.tail.part(4);
-        let negligible = tail.part(self.blanket.len() as f64).mass();
-        // An output that hardly anyone else sends can capture the tilt, so try without it too.
-        let rare = self.blanket.iter().any(|&floor| floor > 0.0 && floor * (users as f64) < 1.0);
-        let cutoffs =
-            [FEWEST_SENDERS * request.accuracy, 1.0].map(|senders| senders / users as f64);
-        let (mut worst, mut last_tilt) = (Upper::ZERO, None);
-        for &pair in &self.target.pairs {
-            request.cancel.check()?;
-            let mut bound = self.terms(pair, beta, users, (1.0, 0.0)).1;
-            for &rarest in &cutoffs[..1 + usize::from(rare)] {
-                let (terms, outside) = self.terms(pair, beta, users, (rarest, negligible));
-                if terms.atoms.iter().all(|atom| atom.0 <= 0.0) {
-                    bound = bound.min(outside);
-                    continue;
-                }
-                let per_user = |total: Upper| total / users as f64 + outside;
-                let settled = |bound: Upper| bound <= worst.max(outside + tail.mass());
-                bound = last_tilt.map_or(bound, |tilt| bound.min(per_user(terms.chernoff(tilt))));
-                if settled(bound) {
-                    continue;
-                }
-                let tilt = *last_tilt.insert(terms.tilt());
-                bound = bound.min(per_user(terms.chernoff(tilt)));
-                // After the first pair, a rough look usually shows that another is no worse.
-                let rough = (worst > Upper::ZERO && request.accuracy < ROUGH_LOOK.1)
-                    .then_some(ROUGH_LOOK.0);
-                for accuracy in rough.into_iter().chain([request.accuracy]) {
-                    if !settled(bound) {
-                        bound = bound.min(per_user(terms.positive_part(
-                            tilt,
-                            accuracy,
-                            request.cancel,
-                        )?));
-                    }
-                }
-            }
-            worst = worst.max(bound);
+    fn under_blanket(&self, others: u64, request: &Request) -> Result<Vec<Upper>> {
+        profile(
+            &[Stage::certain(self.plain(), others + 1, request.accuracy)],
+            self.ceiling,
+            request,
+        )
+    }
+
+    fn among_equals(&self, request: &Request) -> Result<Profile> {
+        let others = self.others;
+        let plain = || Ok(Profile::by(self.method, self.under_blanket(others, request)?));
+        let Some(labelling) = labelling(self.plain(), others + 1, request) else { return plain() };
+        let labelled = Profile::by(LABELLED, profile(&labelling.stages, self.ceiling, request)?);
+        // Many pairs share their sums, which may cost more than labels gain.
+        if self.smooth() && labelling.cost <= request.accuracy && self.channel.pairs.len() <= 2 {
+            return Ok(labelled);
         }
-        Ok(worst)
+        let mut best = plain()?;
+        best.tighten(&labelled);
+        Ok(best)
     }
 }
 
@@ -163,16 +125,10 @@ fn ceiling_of(channel: &Channel, rate: f64) -> Ceiling {
 
 impl Mechanism for BlanketRound {
     fn profile(&self, request: &Request) -> Result<Profile> {
-        let among = |&others: &u64, request: &Request, _: &[Upper]| {
-            trace(request, |loss| match loss < self.ceiling.loss.value() {
-                true => self.delta(loss, others + 1, request),
-                false => Ok(self.ceiling.delta),
-            })
-        };
-        let deltas = match &self.crowd {
-            Some(crowd) => mix(&crowd.copies(0, request), request, &open(request), among)?,
-            None => among(&0, request, &[])?,
-        };
+        let Some(thinning) = &self.thinning else { return self.among_equals(request) };
+        let among =
+            |&others: &u64, request: &Request, _: &[Upper]| self.under_blanket(others, request);
+        let deltas = mix(&thinning.copies(0, request), request, &open(request), among)?;
         Ok(Profile::by(self.method, deltas))
     }
 
@@ -190,7 +146,7 @@ impl Mechanism for BlanketRound {
     }
 
     fn smooth(&self) -> bool {
-        let users = self.crowd.as_ref().map_or(0.0, |crowd| crowd.anchor.count as f64);
+        let users = self.others as f64;
         self.blanket.iter().all(|&floor| floor == 0.0 || users * floor >= SMOOTH_VARIANCE)
     }
 

@@ -9,7 +9,7 @@ use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::shuffle::binary::BinaryRound;
-use crate::shuffle::blanket::{self, Channel};
+use crate::shuffle::blanket::{self, Channel, Others};
 use crate::shuffle::cohort::Cohort;
 
 pub const ROUND: Registration<dyn Randomizer> = Registration {
@@ -27,7 +27,7 @@ pub fn hit_rates(eps0: f64, k: u64) -> [f64; 2] {
 }
 
 /// The columns are three values, and all the rest. `k` is at least 3.
-fn channel(eps0: f64, k: u64) -> Channel {
+pub fn channel(eps0: f64, k: u64) -> Channel {
     let [q, p] = hit_rates(eps0, k);
     let blanket = vec![q, q, q, (k - 3) as f64 * q];
     let row = |input: usize| {
@@ -38,6 +38,7 @@ fn channel(eps0: f64, k: u64) -> Channel {
         blanket.clone(),
         &["one value", "a second value", "a third value"],
     )
+    .among(Others::Rows)
 }
 
 struct KAry {
@@ -50,8 +51,7 @@ impl Randomizer for KAry {
         if k == 2 {
             return Ok(Term::once(Arc::new(BinaryRound::new(cohort))));
         }
-        let channel = move |eps0| channel(eps0, k);
-        Ok(Term::once(blanket::of_known(&cohort, Some(&Upper::new), &channel, Box::new(channel))))
+        Ok(Term::once(blanket::of_known(&cohort, Some(&Upper::new), move |eps0| channel(eps0, k))))
     }
 
     fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {

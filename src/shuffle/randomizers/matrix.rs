@@ -1,6 +1,6 @@
 //! Any finite randomizer, shuffled, from a matrix with a row for each input.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::params::{self, refuse};
-use crate::shuffle::blanket::{self, Channel};
+use crate::shuffle::blanket::{self, Channel, Others};
 use crate::shuffle::cohort::Cohort;
 
 pub const ROUND: Registration<dyn Randomizer> = Registration {
@@ -25,10 +25,14 @@ pub const ROUND: Registration<dyn Randomizer> = Registration {
 
 /// The most that `inputs^2 * outputs` may be: every ordered pair of inputs is examined.
 const MOST_WORK: f64 = (1 << 25) as f64;
-/// Rows whose totals differ by this share of the channel's error count as having one total.
-const ALIKE_TOTALS: f64 = 0.125;
-/// Distances that agree but for this many low bits may be equal.
-const IGNORED_BITS: u32 = 16;
+/// With more than this for `inputs^3 * outputs`, the others are known only by the blanket.
+const MOST_LABELLED: usize = 1 << 21;
+/// Chances that differ by this share of the channel's error count as equal.
+const ALIKE: f64 = 0.4;
+/// Values that agree but for this many low bits may be equal.
+const IGNORED_BITS: u32 = 20;
+/// Pairs are ordered by how distinct they are among this many users.
+const TYPICAL_USERS: f64 = 1e9;
 
 struct Matrix(Vec<Vec<f64>>);
 
@@ -61,10 +65,11 @@ impl Matrix {
         // A total is rounded for each output. As much again lets one pair stand for its equals.
         let error = 2.0 * (blanket.len() + 8) as f64 * UNIT;
         let inputs = (0..rows.len()).map(|input| format!("input {input}")).collect();
-        let mut channel =
-            Channel { rows, blanket, error, pairs: Vec::new(), directed: false, inputs };
-        channel.pairs = distinct_pairs(&channel, &self.0);
-        channel
+        let channel = Channel::new(rows, blanket, error, inputs);
+        let atoms = self.0.len().pow(3) * channel.blanket.len();
+        let channel = if atoms <= MOST_LABELLED { channel.among(Others::Rows) } else { channel };
+        let pairs = distinct_pairs(&channel);
+        channel.with_pairs(pairs)
     }
 }
 
@@ -72,52 +77,52 @@ fn least_of_each_column(rows: &[Vec<f64>]) -> Vec<f64> {
     (0..rows[0].len()).map(|y| rows.iter().map(|row| row[y]).fold(1.0, f64::strict_min)).collect()
 }
 
-/// Pairs whose columns agree up to order, in the given entries and so within `error` in ours,
-/// have the same bound.
-fn distinct_pairs(channel: &Channel, given: &[Vec<f64>]) -> Vec<[usize; 2]> {
-    let least = least_of_each_column(given);
-    // Equal entries give equal chances only if all rows have the same total.
-    let totals: Vec<f64> = given.iter().map(|row| row.iter().sum()).collect();
-    let alike =
-        totals.iter().all(|total| (total - totals[0]).abs() <= channel.error * ALIKE_TOTALS);
-    let columns = |[a, b]: [usize; 2]| {
-        let mut columns: Vec<_> = (0..least.len())
-            .map(|y| [given[a][y], given[b][y], least[y]].map(f64::to_bits))
-            .collect();
-        columns.sort_unstable();
-        columns
+/// A value without its last digits, so that nearly equal ones mostly sort together.
+fn rough(value: f64) -> u64 {
+    value.to_bits().wrapping_add(1 << (IGNORED_BITS - 1)) >> IGNORED_BITS
+}
+
+/// All that a bound sees of a pair: its columns beside the blanket's, and beside those of each kind of
+/// other user. Neither the outputs' order matters, nor the kinds'.
+fn outline(channel: &Channel, [a, b]: [usize; 2]) -> Vec<f64> {
+    let beside = |others: &[f64]| {
+        let column =
+            |y: usize| [channel.rows[a][y], channel.rows[b][y], channel.blanket[y], others[y]];
+        let mut columns: Vec<[f64; 4]> = (0..others.len()).map(column).collect();
+        columns.sort_unstable_by_key(|column| column.map(rough));
+        columns.into_flattened()
     };
-    let all = (0..given.len())
-        .flat_map(|a| (0..given.len()).filter(move |&b| a != b).map(move |b| [a, b]));
-    let mut groups = HashMap::<u64, Vec<[usize; 2]>>::new();
-    for [a, b] in all {
-        // Only pairs with nearly the same distance can agree.
-        groups
-            .entry(channel.distance([a, b], &channel.blanket).to_bits() >> IGNORED_BITS)
-            .or_default()
-            .push([a, b]);
-    }
-    let thin = |(key, group): (u64, Vec<[usize; 2]>)| {
-        let first = columns(group[0]);
-        let differs =
-            |&(index, pair): &(usize, [usize; 2])| index == 0 || !alike || columns(pair) != first;
-        group
-            .into_iter()
-            .enumerate()
-            .filter(differs)
-            .map(|(_, pair)| (key, pair))
-            .collect::<Vec<_>>()
+    let mut kinds: Vec<Vec<f64>> = channel.kinds([a, b]).map(|kind| beside(kind.held)).collect();
+    kinds.sort_by_cached_key(|kind| kind.iter().copied().map(rough).collect::<Vec<u64>>());
+    kinds.push(beside(&channel.blanket));
+    kinds.concat()
+}
+
+/// The most distinct first. Of pairs whose outlines agree within the channel's error, one stands for all.
+fn distinct_pairs(channel: &Channel) -> Vec<[usize; 2]> {
+    let inputs = channel.rows.len();
+    let distance = |pair: [usize; 2]| {
+        let target = pair.map(|row| &channel.rows[row][..]);
+        (rough(Channel::spread(target, &channel.blanket, 1.0, TYPICAL_USERS)), pair)
     };
-    let mut pairs: Vec<(u64, [usize; 2])> = groups.into_par_iter().flat_map_iter(thin).collect();
-    pairs.sort_unstable_by(|a, b| b.cmp(a));
-    pairs.into_iter().map(|(_, pair)| pair).collect()
+    let all = (0..inputs * inputs).into_par_iter().map(|index| [index / inputs, index % inputs]);
+    let mut pairs: Vec<(u64, [usize; 2])> = all.filter(|[a, b]| a != b).map(distance).collect();
+    pairs.par_sort_unstable_by_key(|&(distance, pair)| (Reverse(distance), pair));
+    let alike = |(a, b): (&f64, f64)| (a - b).abs() <= ALIKE * channel.error * a;
+    // Only pairs with nearly the same distance can agree.
+    let thin = |group: &[(u64, [usize; 2])]| {
+        let first = if group.len() > 1 { outline(channel, group[0].1) } else { Vec::new() };
+        let differs = |&pair: &[usize; 2]| !first.iter().zip(outline(channel, pair)).all(alike);
+        let rest = group[1..].par_iter().map(|it| it.1).filter(differs);
+        rayon::iter::once(group[0].1).chain(rest).collect::<Vec<_>>()
+    };
+    pairs.chunk_by(|a, b| a.0 == b.0).flat_map(thin).collect()
 }
 
 impl Randomizer for Matrix {
     fn term(&self, cohort: Cohort, _: bool) -> Result<Term> {
         let channel = self.channel();
-        let channel = move |_| channel.clone();
-        Ok(Term::once(blanket::of_known(&cohort, None, &channel.clone(), Box::new(channel))))
+        Ok(Term::once(blanket::of_known(&cohort, None, move |_| channel.clone())))
     }
 
     fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {

@@ -11,7 +11,7 @@ use crate::evidence::Assumption;
 use crate::evidence::Reports;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
-use crate::shuffle::blanket::{self, Channel};
+use crate::shuffle::blanket::{self, Channel, Others};
 use crate::shuffle::cohort::Cohort;
 
 pub const RAPPOR: Registration<dyn Randomizer> = Registration {
@@ -52,24 +52,20 @@ impl Unary {
             rows,
             blanket,
             &["one bucket", "a second bucket", "a third bucket", last],
-        );
+        )
+        .among(Others::Rows);
         if against_zeros { channel.against_special(3) } else { channel }
     }
 }
 
 impl Randomizer for Unary {
     fn term(&self, cohort: Cohort, to_zeros: bool) -> Result<Term> {
-        // Whoever stands in for the target in a fixed sample may hold any bucket. The bound for a
-        // move between buckets covers that, and the change to zeros too.
-        let (own, zeros) = (*self, to_zeros && cohort.sampling.draw().is_none());
-        let loss = |eps0| Upper::new(eps0) * if own == Self::Rappor && !zeros { 2.0 } else { 1.0 };
-        let real = Box::new(move |eps0| own.channel(eps0, to_zeros));
-        Ok(Term::once(blanket::of_known(
-            &cohort,
-            Some(&loss),
-            &|eps0| own.channel(eps0, zeros),
-            real,
-        )))
+        let own = *self;
+        let loss =
+            |eps0| Upper::new(eps0) * if own == Self::Rappor && !to_zeros { 2.0 } else { 1.0 };
+        Ok(Term::once(blanket::of_known(&cohort, Some(&loss), move |eps0| {
+            own.channel(eps0, to_zeros)
+        })))
     }
 
     fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
