@@ -34,6 +34,20 @@ pub struct Placement {
     pub survival: bool,
 }
 
+impl Placement {
+    /// Loss 0 and the nodes, each exact.
+    pub fn losses(&self) -> Vec<f64> {
+        assert!(self.step == short_float(self.step));
+        assert!(self.nodes.iter().all(|&node| node >> INDEX_BITS == 0));
+        [0].iter().chain(&self.nodes).map(|&node| f64::from(node) * self.step).collect()
+    }
+
+    pub fn request<'a>(&self, losses: &'a [f64], cancel: &'a Cancel) -> Request<'a> {
+        let Self { accuracy, tail, .. } = *self;
+        Request { losses, direction: Direction::Forward, accuracy, tail, cancel }
+    }
+}
+
 pub struct Composition {
     terms: Vec<Term>,
     parts: Vec<(f64, Discretised)>,
@@ -46,12 +60,9 @@ impl Composition {
         cancel: &Cancel,
     ) -> Result<Self> {
         let discretise = |(index, term): (usize, &Term)| {
-            let Placement { step, nodes, accuracy, tail, survival } = place(index);
-            assert!(step == short_float(step) && nodes.iter().all(|&node| node >> INDEX_BITS == 0));
-            let losses: Vec<f64> =
-                [0].iter().chain(&nodes).map(|&node| f64::from(node) * step).collect();
-            let request =
-                Request { losses: &losses, direction: Direction::Forward, accuracy, tail, cancel };
+            let placement = place(index);
+            let (step, survival, losses) = (placement.step, placement.survival, placement.losses());
+            let request = placement.request(&losses, cancel);
             let listed = if survival { term.mechanism.survival(step, &request)? } else { None };
             let part = match listed {
                 Some(envelope) => Discretised::of_survival(envelope),

@@ -10,6 +10,7 @@
 //! | what a mechanism claims | `mechanism`, `ceiling`, `envelope` |
 //! | profile bounds to a law of the loss | `loss`, `chord` |
 //! | adding laws, and counting what was added | `law`, `power`, `sum`, `composition` |
+//! | many runs of one mechanism, together | `leap` |
 //! | reading epsilon or delta | `tails`, `reading`, `chernoff`, `answer` |
 //! | the lower bound | `witness`, `threshold` |
 
@@ -20,6 +21,7 @@ pub mod chord;
 pub mod composition;
 pub mod envelope;
 pub mod law;
+pub mod leap;
 pub mod loss;
 mod mechanism;
 pub mod power;

@@ -48,7 +48,7 @@ pub struct Draft<'a> {
     terms: Vec<Term>,
     pub settings: Settings,
     pub cancel: &'a Cancel,
-    tails: Vec<Tail>,
+    pub tails: Vec<Tail>,
     extents: Vec<Extent>,
     surveys: Vec<Discretised>,
 }

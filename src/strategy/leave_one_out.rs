@@ -138,7 +138,8 @@ impl Walk<'_> {
     }
 
     fn copies(&self, group: usize, copies: u64) -> Result<Sum> {
-        let (Composed { composition, grid, outcomes }, direction) = (self.composed, self.direction);
+        let (Composed { composition, grid, outcomes, .. }, direction) =
+            (self.composed, self.direction);
         let runs_of = |term: &Term| {
             let (place, count) = (self.places[&term.identity()], term.count * copies);
             (

@@ -8,6 +8,7 @@ pub mod curve;
 pub mod draft;
 pub mod envelope;
 pub mod grid;
+mod leaps;
 pub mod leave_one_out;
 pub mod schedule;
 mod single;

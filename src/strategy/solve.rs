@@ -5,12 +5,13 @@ use rayon::prelude::*;
 use super::aim::Aim;
 use super::draft::{Draft, Outcome, leading_method};
 use super::grid::Grid;
-use super::{Settings, single};
-use crate::bound::{Strict, Upper};
+use super::{Settings, leaps, single};
+use crate::bound::{Strict, Tail, Upper};
 use crate::error::Result;
 use crate::exec::Cancel;
 use crate::kernel::answer::{Answer, Source};
 use crate::kernel::composition::Composition;
+use crate::kernel::leap::LEAPS;
 use crate::kernel::{Ceiling, Direction, Method, Query, Term};
 
 const BASIC: Method = Method("worst-case loss");
@@ -46,6 +47,8 @@ pub(super) struct Composed {
     pub grid: Grid,
     /// One for each direction that differs.
     pub outcomes: Vec<Outcome>,
+    /// What one run of each term may cut.
+    pub tails: Vec<Tail>,
 }
 
 impl Solution {
@@ -75,6 +78,16 @@ impl Solution {
 }
 
 pub fn solve(
+    terms: &[Term],
+    query: Query,
+    settings: Settings,
+    cancel: &Cancel,
+) -> Result<Solution> {
+    with_leaps(run_by_run(terms, query, settings, cancel)?, query, settings, cancel)
+}
+
+/// With each run bounded by its term's envelope.
+fn run_by_run(
     terms: &[Term],
     query: Query,
     settings: Settings,
@@ -111,6 +124,32 @@ pub fn solve(
             }
         }
     }
+}
+
+/// The same, or better if playing some terms in leaps gives that.
+fn with_leaps(
+    first: Solution,
+    query: Query,
+    settings: Settings,
+    cancel: &Cancel,
+) -> Result<Solution> {
+    let is_free = settings.grid_size.is_none() && !settings.survival && first.value > Upper::ZERO;
+    let Some(composed) = first.composed.as_ref().filter(|_| is_free) else { return Ok(first) };
+    let each = leaps::each_in_leaps(composed, first.direction, settings.accuracy, cancel)?;
+    if each.iter().all(Option::is_none) {
+        return Ok(first);
+    }
+    let own =
+        |(leaps, term): (&Option<Vec<Term>>, &Term)| leaps.clone().unwrap_or(vec![term.clone()]);
+    let terms: Vec<Term> = each.iter().zip(composed.composition.terms()).flat_map(own).collect();
+    let second = run_by_run(&terms, query, settings, cancel)?;
+    if second.value >= first.value {
+        return Ok(first);
+    }
+    let method =
+        |(leaps, &method): (&Option<_>, &Method)| if leaps.is_some() { LEAPS } else { method };
+    let methods = each.iter().zip(&first.methods).map(method).collect();
+    Ok(Solution { value: second.value, methods, ..first })
 }
 
 /// `finite` is about the part of delta at the query that finite losses make up.
@@ -163,7 +202,7 @@ pub(super) fn compose(mut draft: Draft, answers: &mut [Answer], query: Query) ->
         let finer = again.then(|| draft.choose_grid(&aim)).transpose()?;
         match finer.filter(|finer| shrank || finer.improves_on(&grid)) {
             Some(finer) => grid = finer,
-            None => return Ok(Composed { composition, grid, outcomes }),
+            None => return Ok(Composed { composition, grid, outcomes, tails: draft.tails }),
         }
     }
     unreachable!("the last pass returns")

@@ -3,6 +3,7 @@
 //! A target is dominated by any user whose `eps0` and rate are both at least as large (see "The
 //! worst target" in docs/mathematics.md), so only the Pareto front needs to be tried.
 
+mod cases;
 mod largest_loss;
 mod noise;
 mod routes;
@@ -12,7 +13,7 @@ mod table;
 mod witness;
 mod worlds;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use noise::Noise;
 use routes::Situation;
@@ -163,6 +164,15 @@ impl Mechanism for BinaryRound {
     /// Flipping every bit swaps the two datasets.
     fn symmetric(&self) -> bool {
         true
+    }
+
+    fn cases(&self, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
+        let (&[target], &[others], false) = (&self.front[..], &self.tiers[..], self.holds_target())
+        else {
+            return Vec::new();
+        };
+        let ceiling = self.ceiling(Direction::Forward);
+        cases::of_equal_users(target, others, self.cohort.sampling, ceiling, accuracy)
     }
 
     fn survival(&self, step: f64, request: &Request) -> Result<Option<Pld>> {

@@ -7,6 +7,7 @@ use super::signal::Signal;
 use crate::bound::count::Count;
 use crate::bound::window::Window;
 use crate::bound::{Lower, Strict, Tail, UNIT, Upper, check_defined, convolve, defined, trim_ends};
+use crate::kernel::Direction;
 use crate::shuffle::population::Tier;
 
 /// However rare a row is, it loses no more than this share, so that its entries keep their true size.
@@ -52,6 +53,17 @@ impl From<Window> for Table {
 impl Table {
     pub fn nobody() -> Self {
         Window::point(0).into()
+    }
+
+    /// A row for each of these laws, which are one window with more reports added.
+    pub fn of_rows<const N: usize>(laws: [&Window; N]) -> Self {
+        let mut table = Self { rows: Vec::new(), mass: Vec::new(), ..Self::nobody() };
+        for law in laws {
+            table.rows.push(Row { first: law.first, start: table.mass.len(), len: law.mass.len() });
+            table.mass.extend(&law.mass);
+            (table.cut, table.error) = (table.cut.max(law.cut), table.error.strict_max(law.error));
+        }
+        table
     }
 
     /// `holders[0]` users of a tier hold 0, and `holders[1]` hold 1.
@@ -202,6 +214,8 @@ impl Table {
 pub struct Tally<'a> {
     signal: &'a Signal,
     thresholds: Vec<f64>,
+    /// The one order to bound, if not both. Forward has the target holding 1 first.
+    order: Option<Direction>,
 }
 
 impl<'a> Tally<'a> {
@@ -211,7 +225,12 @@ impl<'a> Tally<'a> {
             true => Lower::counted(beta.value() / gain.value(), 2.0).at_most(f64::MAX).value(),
             false => f64::INFINITY,
         };
-        Self { signal, thresholds: signal.betas.iter().zip(&signal.gains).map(threshold).collect() }
+        let thresholds = signal.betas.iter().zip(&signal.gains).map(threshold).collect();
+        Self { signal, thresholds, order: None }
+    }
+
+    pub fn along(self, order: Direction) -> Self {
+        Self { order: Some(order), ..self }
     }
 
     /// `error` is the relative error in the weights, and `cut` the mass that is missing.
@@ -250,7 +269,9 @@ impl<'a> Tally<'a> {
                 *total = [total[0] + sum[0], total[1] + sum[1]];
                 gain * total[0] - beta * total[1]
             });
-            *delta = Upper::new(values[0].strict_max(values[1])).at_least(0.0);
+            let value =
+                self.order.map_or(values[0].strict_max(values[1]), |it| values[it as usize]);
+            *delta = Upper::new(value).at_least(0.0);
         }
     }
 }

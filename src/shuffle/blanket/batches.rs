@@ -21,7 +21,7 @@ const LEAST_LEFT: f64 = 1.0 / 16.0;
 const SHARES: (f64, f64, f64) = (0.3, 0.4, 0.3);
 
 pub struct Mix {
-    /// Empty if there is only one.
+    /// At least two, or none.
     pub kinds: Vec<Terms>,
     /// Above each of the kinds.
     pub single: Terms,

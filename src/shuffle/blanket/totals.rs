@@ -198,7 +198,10 @@ impl<'a> Field<'a> {
             let mut pools = Pools::new(&knots, most, limit);
             kinds.iter().for_each(|(_, kind)| pools.add(kind));
             let strength = rivals.iter().map(|rival| rival.strength).reduce(Strength::max)?;
-            Some((Mix { single: pools.all(), kinds: pools.each() }, strength))
+            let (single, mut kinds) = (pools.all(), pools.each());
+            let mix =
+                if kinds.len() == 1 { Mix::of_one(kinds.remove(0)) } else { Mix { kinds, single } };
+            Some((mix, strength))
         };
         let (own, shared) = labelled.split_at(labelled.len().min(OWN_BATCHES));
         let own = own.chunks(1).map(|rival| batched(rival, MOST_POOLS.0));

@@ -52,7 +52,7 @@ struct Sample {
 }
 
 /// The chance that a random user reports a bit, when this share of the users hold it.
-fn chance_of_report(odds: f64, share: Lower) -> Lower {
+pub fn chance_of_report(odds: f64, share: Lower) -> Lower {
     (share * (Lower::ONE - odds) + odds) / (Upper::ONE + odds)
 }
 

@@ -65,7 +65,7 @@ fn variance_lost(more: Lower, less: Lower) -> f64 {
 }
 
 /// The bound for any Bernoulli noise with this variance.
-fn family(
+pub fn family(
     signal: &Signal,
     variance: Lower,
     dilution: Dilution,
