@@ -52,6 +52,7 @@ def supervise() -> None:
     if sys.platform == "win32":
         return
 
+    import contextlib
     import mmap
     import signal
 
@@ -68,7 +69,9 @@ def supervise() -> None:
     def on_interrupt(_signal: int, _frame: object) -> None:
         if worker:
             interrupts.append(time.monotonic())
-            os.kill(worker, signal.SIGINT)
+            # The worker may have had the signal too, and be gone.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGINT)
         elif not interrupts or time.monotonic() > interrupts[-1] + _SAME_INTERRUPT_SECONDS:
             interrupts.append(time.monotonic())
             raise KeyboardInterrupt

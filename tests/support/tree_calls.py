@@ -19,6 +19,7 @@ def _round_arguments(round):
     same_rate = len(set(round.rates)) == 1
     arguments = {"sample_rate": round.rates[0] if same_rate else list(round.rates)}
     arguments |= {name: value for name in (*_OPTIONS, "k") if (value := getattr(round, name))}
+    arguments |= {} if round.adaptive else {"adaptive": False}
     if round.function in ("heterogeneous_round", "ShuffleRound"):
         noise = "eps0s" if round.noise_given_as == "eps0" else round.noise_given_as
         return arguments | {noise: round.noise} | ({"counts": round.counts} if round.counts else {})

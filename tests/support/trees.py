@@ -182,6 +182,7 @@ class _Grower:
             colluding=colluding,
             dropouts=min(self.pick(0, 0, 0, 0, 1, 2), spare - colluding),
             fresh_noise=spelling == "f" and self.pick(True, False),
+            adaptive=function != "ldp_round" or self.pick(True, False),
         )
 
     def sizes(self, most, tiered):

@@ -69,9 +69,8 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
         return None;
     }
     let saving = saving(plain, count);
-    let labelled = Crowd { labelled: true, ..plain };
     if plain.absent > 0 {
-        let stages = vec![Stage::certain(labelled, count, accuracy)];
+        let stages = vec![Stage::certain(Crowd { labelled: true, ..plain }, count, accuracy)];
         return (saving > accuracy).then_some(Labelling { stages, cost: 0.0 });
     }
     // Without a draw only the blanket holds, whose delta is larger by about `e^(level * saving)`.
@@ -83,7 +82,21 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
     if draws < FEWEST_DRAWS || saving <= accuracy + secret {
         return None;
     }
-    let window = Count::of_successes(count - 1, secret).window(request.tail.part(8));
+    let stages = with_secret_draws(Crowd { secret, ..plain }, count, level * saving, request);
+    Some(Labelling { stages, cost })
+}
+
+/// Cases that cover a round of `count >= 2` users, for any allowed chance of a secret draw. Labels are
+/// guessed to lower delta by a factor `e^gain`.
+pub fn with_secret_draws<'a>(
+    crowd: Crowd<'a>,
+    count: u64,
+    gain: f64,
+    request: &Request,
+) -> Vec<Stage<'a>> {
+    let (accuracy, users) = (request.accuracy, count as f64);
+    let draws = crowd.secret * users;
+    let window = Count::of_successes(count - 1, crowd.secret).window(request.tail.part(8));
     let as_rare_as_none = |&drawn: &i64| window.at(drawn) <= (-draws).exp() / 2.0;
     let most = (draws as i64 + 1..window.last()).find(as_rare_as_none).unwrap_or(window.last());
     let most = most.min(count as i64 - 1);
@@ -94,19 +107,15 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
     let between = |low: i64, high: i64| window.at_most((low..=high).map(|drawn| window.at(drawn)));
     let chance = |case: usize| between(tops.get(case + 1).map_or(1, |top| top + 1), tops[case]);
     let unlabelled = between(0, 0) + between(most + 1, window.last()) + window.cut;
-    let rough = (accuracy / unlabelled.value() * (-level * saving).exp())
-        .clamp(accuracy, ROUGH.max(accuracy));
-    let stages = vec![
+    let rough =
+        (accuracy / unlabelled.value() * (-gain).exp()).clamp(accuracy, ROUGH.max(accuracy));
+    vec![
         Stage {
-            crowd: Crowd { secret, ..labelled },
+            crowd: Crowd { labelled: true, ..crowd },
             counts: tops.iter().map(|&top| count - top as u64).collect(),
             chances: (0..tops.len()).map(chance).collect(),
             accuracy,
         },
-        Stage {
-            chances: vec![unlabelled],
-            ..Stage::certain(Crowd { secret, ..plain }, count, rough)
-        },
-    ];
-    Some(Labelling { stages, cost })
+        Stage { chances: vec![unlabelled], ..Stage::certain(crowd, count, rough) },
+    ]
 }

@@ -17,6 +17,8 @@ mod reports;
 mod round;
 mod statistic;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod totals;
 mod world;
 

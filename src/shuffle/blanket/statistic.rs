@@ -23,6 +23,9 @@ pub struct Column {
 /// Scores of size at most `most`, aimed at `e^epsilon = odds`. If the best ones clip some large
 /// scores, a second set follows that does not.
 pub fn scores(columns: &[Column], users: f64, odds: f64, most: f64) -> Vec<Vec<i64>> {
+    if columns.is_empty() {
+        return vec![Vec::new()];
+    }
     let ideal = ideal(columns, users, odds);
     let largest = ideal.iter().map(|score| score.abs()).fold(UNDERFLOW, f64::strict_max);
     let at = |levels: f64| -> Vec<f64> {

@@ -1,6 +1,7 @@
 //! The engine against exact sums, on mechanisms whose compositions have a closed form.
 
 mod bad;
+mod leaps;
 mod nan;
 
 use std::sync::Arc;

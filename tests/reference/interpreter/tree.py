@@ -162,6 +162,7 @@ class Round:
     colluding: int = 0
     dropouts: int = 0
     fresh_noise: bool = False
+    adaptive: bool = True
     new_counts: tuple | None = None
     new_eps0: float | None = None
     new_rate: float | None = None
