@@ -21,10 +21,11 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::exec::Cancel;
 use crate::filter::{Charge, Filter};
-use crate::kernel::Query;
+use crate::kernel::{Query, Term};
 use crate::params::{self, Relation};
 use crate::plan::{Plan, Planner, at, remembered};
 use crate::strategy::Settings;
+use crate::strategy::inverse::delta_at;
 use crate::strategy::solve::solve;
 
 /// How the datasets of a round are bounded together.
@@ -122,12 +123,8 @@ impl Accountant {
         filter.charge(&self.plan(transcript, cancel)?.whole.terms(), self.settings.accuracy, cancel)
     }
 
-    fn answer(&self, plan: &Plan, queries: &[Query], cancel: &Cancel) -> Result<Vec<f64>> {
-        let terms = plan.terms();
-        queries
-            .par_iter()
-            .map(|&query| Ok(solve(&terms, query, self.settings, cancel)?.value.value()))
-            .collect()
+    fn epsilon_of(&self, terms: &[Term], delta: f64, cancel: &Cancel) -> Result<f64> {
+        Ok(solve(terms, Query::EpsilonAt { delta }, self.settings, cancel)?.value.value())
     }
 
     pub fn epsilons(
@@ -136,10 +133,9 @@ impl Accountant {
         deltas: &[f64],
         cancel: &Cancel,
     ) -> Result<Vec<f64>> {
-        let queries = queries("delta", deltas, |name, delta| {
-            Ok(Query::EpsilonAt { delta: params::probability(name, delta)? })
-        })?;
-        self.answer(&self.plan(transcript, cancel)?.whole, &queries, cancel)
+        let deltas = checked("delta", deltas, params::probability)?;
+        let terms = self.plan(transcript, cancel)?.whole.terms();
+        deltas.par_iter().map(|&delta| self.epsilon_of(&terms, delta, cancel)).collect()
     }
 
     pub fn deltas(
@@ -148,10 +144,10 @@ impl Accountant {
         epsilons: &[f64],
         cancel: &Cancel,
     ) -> Result<Vec<f64>> {
-        let queries = queries("epsilon", epsilons, |name, epsilon| {
-            Ok(Query::DeltaAt { epsilon: params::non_negative(name, epsilon)? })
-        })?;
-        self.answer(&self.plan(transcript, cancel)?.whole, &queries, cancel)
+        let epsilons = checked("epsilon", epsilons, params::non_negative)?;
+        let terms = self.plan(transcript, cancel)?.whole.terms();
+        let delta = |&epsilon: &f64| Ok(delta_at(&terms, epsilon, self.settings, cancel)?.value());
+        epsilons.par_iter().map(delta).collect()
     }
 
     pub fn certify(
@@ -167,7 +163,7 @@ impl Accountant {
     /// One result for each transcript.
     pub fn epsilon_batch(&self, batch: Batch, cancel: &Cancel) -> Result<Vec<Result<f64>>> {
         self.batch(batch, cancel, |planned, delta| {
-            Ok(self.answer(&planned.whole, &[Query::EpsilonAt { delta }], cancel)?[0])
+            self.epsilon_of(&planned.whole.terms(), delta, cancel)
         })
     }
 
@@ -227,15 +223,16 @@ pub struct Batch<'a> {
     pub stop_at_error: bool,
 }
 
-fn queries(
+/// An error names the position only if there are several values.
+fn checked(
     name: &str,
     values: &[f64],
-    query: impl Fn(&str, f64) -> Result<Query>,
-) -> Result<Vec<Query>> {
+    check: impl Fn(&str, f64) -> Result<f64>,
+) -> Result<Vec<f64>> {
     if let [value] = *values {
-        Ok(vec![query(name, value)?])
+        Ok(vec![check(name, value)?])
     } else {
-        params::each(name, values, query)
+        params::each(name, values, check)
     }
 }
 

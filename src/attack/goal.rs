@@ -19,13 +19,14 @@ impl Goal {
                 threshold::on_one_run(&threshold::atoms(cells), delta).value()
             }
             Self::Pure => cells.iter().map(|cell| cell.loss().value()).fold(0.0, f64::strict_max),
-            Self::Composed { tilt } => {
+            Self::Composed { tilt, rarest } => {
+                let ln_rarest = rarest.ln().strict_max(LN_RAREST);
                 let chances =
                     cells.iter().map(|cell| (cell.ln_p.low.value(), cell.ln_q.high.value()));
                 let exponent =
                     |(ln_p, ln_q): (f64, f64)| ln_p + tilt * (ln_p - ln_q).strict_min(LARGEST_LOSS);
                 let exponents: Vec<f64> =
-                    chances.filter(|&(ln_p, _)| ln_p > LN_RAREST).map(exponent).collect();
+                    chances.filter(|&(ln_p, _)| ln_p > ln_rarest).map(exponent).collect();
                 let peak = exponents.iter().copied().fold(f64::MIN, f64::strict_max);
                 peak + exponents.iter().map(|exponent| (exponent - peak).exp()).sum::<f64>().ln()
             }

@@ -75,7 +75,7 @@ impl Attack<'_> {
         let tail = tail_for(delta / runs.strict_max(1.0), self.accuracy);
         let (goal, tail) = match self.upper.tilt() {
             _ if delta == 0.0 => (Goal::Pure, Tail::new(PURE_TAIL)),
-            Some(tilt) if runs > 1.0 => (Goal::Composed { tilt }, tail),
+            Some(tilt) if runs > 1.0 => (Goal::Composed { tilt, rarest: tail.mass() }, tail),
             _ => (Goal::Alone { delta, epsilon: upper }, tail),
         };
         let Victim { user, has_special } = self.victim;

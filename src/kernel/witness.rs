@@ -73,8 +73,9 @@ impl Witness {
 pub enum Goal {
     /// A large epsilon on its own, at this delta. The upper bound is `epsilon`.
     Alone { delta: f64, epsilon: f64 },
-    /// A large `E exp(tilt * loss)`, which is what counts in a composition.
-    Composed { tilt: f64 },
+    /// A large `E exp(tilt * loss)`, which is what counts in a composition. Outcomes with a
+    /// chance below `rarest` are too rare to help.
+    Composed { tilt: f64, rarest: f64 },
     /// A large `largest_loss`, which is all that counts at delta 0.
     Pure,
 }

@@ -58,7 +58,9 @@ fn check_claims(name: &str, mechanism: &dyn Mechanism, relation: Relation) {
             assert!(pure.largest_loss.value() <= ceiling.loss.value(), "{name}");
         }
         for tilt in TILTS {
-            let Some(cells) = witness(Goal::Composed { tilt }).map(|witness| witness.cells) else {
+            let Some(cells) =
+                witness(Goal::Composed { tilt, rarest: 0.0 }).map(|witness| witness.cells)
+            else {
                 return;
             };
             for ln in [|cell: &Cell| cell.ln_p.low, |cell: &Cell| cell.ln_q.low] {

@@ -8,6 +8,7 @@ pub mod curve;
 pub mod draft;
 pub mod envelope;
 pub mod grid;
+pub mod inverse;
 mod leaps;
 pub mod leave_one_out;
 pub mod schedule;

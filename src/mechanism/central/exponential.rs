@@ -101,7 +101,7 @@ impl Mechanism for BoundedRange {
         let top = match request.goal {
             Goal::Alone { epsilon, .. } => range.midpoint(epsilon.strict_min(range)),
             // This maximises `E exp(tilt * loss)` over the pairs.
-            Goal::Composed { tilt } if (tilt * range).is_normal() => {
+            Goal::Composed { tilt, .. } if (tilt * range).is_normal() => {
                 let ratio =
                     one_minus_exp_neg((tilt + 1.0) * range) / one_minus_exp_neg(tilt * range);
                 range + ratio.ln() - (1.0 / tilt).ln_1p()

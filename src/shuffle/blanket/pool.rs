@@ -7,9 +7,9 @@ use super::terms::Terms;
 use crate::bound::{Strict, UNIT, Upper};
 
 /// Knots start this share of the mean distance from the commonest value, but at least the second
-/// share of their range, and then spread by this factor.
+/// share of their range, and then spread by this times the root of the accuracy.
 const NEAREST: (f64, f64) = (0.1, 1e-12);
-const SPREAD: f64 = 1.12;
+const SPREAD: f64 = 3.8;
 /// Values are raised to where their tilted weight in a sum is below `e^-x` for this `x`.
 const NEGLIGIBLE: f64 = 25.0;
 const LARGEST_EXPONENT: f64 = 600.0;
@@ -42,7 +42,7 @@ impl Pool {
 
 impl Knots {
     /// For sums of `count` variables like `typical`, none of which has a value above `largest`.
-    pub fn new(typical: &Terms, largest: f64, tilt: f64, count: f64) -> Self {
+    pub fn new(typical: &Terms, largest: f64, tilt: f64, count: f64, accuracy: f64) -> Self {
         let centre = typical.commonest();
         let depth = (count.ln() + NEGLIGIBLE - typical.moments(tilt).0.strict_min(0.0)) / tilt;
         let (low, high) = (-depth, largest);
@@ -50,7 +50,7 @@ impl Knots {
         let distance = typical.mean_of(|value| (value.strict_max(low) - centre).abs());
         let nearest = (NEAREST.0 * distance).strict_max(NEAREST.1 * (high - low));
         let offsets = std::iter::successors(Some(nearest), |offset| {
-            Some((SPREAD * offset).strict_max(offset + nearest))
+            Some(offset + (SPREAD * accuracy.sqrt() * offset).strict_max(nearest))
         });
         let sides = offsets.take_while(|&offset| offset < high - low);
         let sides = sides.flat_map(|offset| [centre - offset, centre + offset]);

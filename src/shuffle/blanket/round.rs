@@ -3,7 +3,7 @@
 
 use super::Family;
 use super::attack::Attack;
-use super::channel::{self, Channel};
+use super::channel::{self, Channel, Others};
 use super::labels::{Stage, labelling};
 use super::profile::profile;
 use super::reports::Crowd;
@@ -17,8 +17,13 @@ use crate::shuffle::binary::SMOOTH_VARIANCE;
 use crate::shuffle::mixture::{mix, open};
 use crate::shuffle::population::Tier;
 use crate::shuffle::thinning::Thinning;
+use crate::strategy::survey;
 
 const LABELLED: Method = Method("labelled reports");
+/// With more pairs times kinds times outputs, the accuracy is coarser in proportion, up to a limit. Such
+/// a bound is further above the attack anyway. The second is for outputs that few users send.
+const AFFORDABLE: (f64, f64) = (2.5e5, 2e4);
+const MOST_COARSENING: f64 = 25.0;
 
 pub struct BlanketRound {
     /// The target's randomizer, with its sampling.
@@ -95,7 +100,14 @@ impl BlanketRound {
     }
 
     fn among_equals(&self, request: &Request) -> Result<Profile> {
-        let others = self.others;
+        let (others, channel) = (self.others, &self.channel);
+        let chances = (channel.pairs.len() * channel.rows.len() * channel.blanket.len()) as f64;
+        let affordable = if self.smooth() { AFFORDABLE.0 } else { AFFORDABLE.1 };
+        let coarser =
+            if matches!(channel.others, Others::Rows) { chances / affordable } else { 1.0 };
+        let coarse =
+            (request.accuracy * coarser.strict_min(MOST_COARSENING)).strict_min(survey::ACCURACY);
+        let request = &Request { accuracy: request.accuracy.strict_max(coarse), ..*request };
         let plain = || Ok(Profile::by(self.method, self.under_blanket(others, request)?));
         let Some(labelling) = labelling(self.plain(), others + 1, request) else { return plain() };
         let labelled = Profile::by(LABELLED, profile(&labelling.stages, self.ceiling, request)?);

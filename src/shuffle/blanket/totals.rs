@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::batches::Mix;
 use super::lattice::Lattices;
 use super::pool::{Knots, Pools};
-use super::reports::Reports;
+use super::reports::{Crowd, Reports};
 use super::terms::{Terms, best_tilt, chernoff};
 use crate::bound::{Lower, Strict, Upper};
 use crate::error::Result;
@@ -109,12 +109,20 @@ struct Field<'a> {
 
 /// One total for each of some ascending counts, none of them far from the reports' own.
 pub fn totals(reports: &Reports, counts: &[u64], request: &Request) -> Result<Vec<Total>> {
+    let negligible = request.tail.part(4).mass() * (reports.count + reports.crowd.absent) as f64;
+    // The blanket is above every kind, and far quicker to look through.
+    if reports.crowd.labelled && reports.crowd.channel.pairs.len() > OWN_BATCHES {
+        let plain = Reports { crowd: Crowd { labelled: false, ..reports.crowd }, ..*reports };
+        let totals = Field::new(&plain, request)?.by_chernoff(counts);
+        if totals[0].above(Lower::ZERO).value() <= negligible {
+            return Ok(totals);
+        }
+    }
     let field = Field::new(reports, request)?;
     let (tilt, all) = (field.tilt, field.strength());
-    let negligible = request.tail.part(4).mass() * (reports.count + reports.crowd.absent) as f64;
     let rough = |strength: Strength| strength.by_chernoff(tilt, counts[0]).0.above(Lower::ZERO);
     if rough(all).value() <= negligible {
-        return Ok(counts.iter().map(|&count| Total(vec![all.by_chernoff(tilt, count)])).collect());
+        return Ok(field.by_chernoff(counts));
     }
     // A variance `v` raises the exponent of the bound by `v tilt^2 / 2`.
     let exponent = |strength: Strength| -strength.cumulant.value() * counts[0] as f64;
@@ -173,6 +181,11 @@ impl<'a> Field<'a> {
             .expect("there is a pair")
     }
 
+    fn by_chernoff(&self, counts: &[u64]) -> Vec<Total> {
+        let all = self.strength();
+        counts.iter().map(|&count| Total(vec![all.by_chernoff(self.tilt, count)])).collect()
+    }
+
     /// Mixes that cover every pair, the strongest first. Pooling may add `tolerance` to a cumulant.
     fn mixes(&self, tolerance: f64) -> Vec<(Mix, Strength)> {
         let (tilt, all, reports) = (self.tilt, self.strength(), self.reports);
@@ -190,7 +203,7 @@ impl<'a> Field<'a> {
             Some(rival) => rival.kinds[0].1.clone(),
             None => reports.under_blanket(plain[0].pair),
         };
-        let knots = Knots::new(&typical, all.largest, tilt, reports.count as f64);
+        let knots = Knots::new(&typical, all.largest, tilt, reports.count as f64, reports.accuracy);
         let limit = (reports.below(all.cumulant.value(), tilt, MARGIN), tolerance);
         let batched = |rivals: &[&Rival], most: usize| {
             let mut kinds: Vec<_> = rivals.iter().flat_map(|rival| &rival.kinds).collect();

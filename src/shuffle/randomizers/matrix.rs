@@ -6,14 +6,17 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Randomizer, Tiers, of_reports, with_ordinary_special};
-use crate::bound::{Strict, UNIT};
+use crate::bound::{Lower, Strict, UNIT, Upper};
 use crate::error::Result;
 use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
+use crate::mechanism::wrappers::Witnessed;
 use crate::params::{self, refuse};
+use crate::shuffle::binary::BinaryRound;
 use crate::shuffle::blanket::{self, Channel, Others};
 use crate::shuffle::cohort::Cohort;
+use crate::shuffle::population::Population;
 
 pub const ROUND: Registration<dyn Randomizer> = Registration {
     name: "channel",
@@ -52,6 +55,15 @@ impl Matrix {
             )
         };
         rows.into_iter().enumerate().map(row).collect::<Result<_>>().map(Self)
+    }
+
+    /// The `eps0` of binary randomized response, if that is what the matrix is.
+    fn as_flipped_bit(&self) -> Option<Upper> {
+        let [first, second] = &self.0[..] else { return None };
+        let &[a, b] = &first[..] else { return None };
+        let (truthful, flipped) = (a.strict_max(b), a.strict_min(b));
+        (second[..] == [b, a] && flipped > 0.0)
+            .then(|| Upper::new(truthful).ln() - Lower::new(flipped).ln())
     }
 
     /// The rows stand for their own proportions: each is divided by its total.
@@ -122,7 +134,12 @@ fn distinct_pairs(channel: &Channel) -> Vec<[usize; 2]> {
 impl Randomizer for Matrix {
     fn term(&self, cohort: Cohort, _: bool) -> Result<Term> {
         let channel = self.channel();
-        Ok(Term::once(blanket::of_known(&cohort, None, move |_| channel.clone())))
+        let any = blanket::of_known(&cohort, None, move |_| channel.clone());
+        let Some(eps0) = self.as_flipped_bit() else { return Ok(Term::once(any)) };
+        let (users, rate) = (cohort.population.users() as f64, cohort.exposed_user().rate);
+        let population = Arc::new(Population::equal(users, eps0.value(), rate)?);
+        let bits = BinaryRound::new(Cohort { population, targets: None, ..cohort });
+        Ok(Term::once(Arc::new(Witnessed::new(Arc::new(bits), any))))
     }
 
     fn assumptions(&self, users: u64, to_zeros: bool) -> Vec<Assumption> {
