@@ -4,8 +4,6 @@ import dataclasses
 import functools
 import math
 
-import numpy as np
-
 from .accountant import Accountant
 from .certificate import Certificate
 from .files.documents import StrPath
@@ -57,13 +55,18 @@ def verify(certificate: Certificate | StrPath) -> bool:
 def _shares_agree(claim: Certificate, fresh: Certificate) -> bool:
     # A later release may be tighter, so the steps' figures may differ as much as the total does.
     drift = abs(claim.epsilon - fresh.epsilon) + _SHARE_TOLERANCE * fresh.epsilon
-    leeway = drift if math.isfinite(fresh.epsilon) else 0
-    close = functools.partial(np.isclose, rtol=_SHARE_TOLERANCE, atol=leeway)
-    alone, fresh_alone = np.array(claim.per_step_epsilon), np.array(fresh.per_step_epsilon)
+    drift = drift if math.isfinite(fresh.epsilon) else 0
+    alone = list(zip(claim.per_step_epsilon, fresh.per_step_epsilon, strict=True))
+    # A gain also moves with the rest of the transcript, by about as much as its steps do.
+    tightened = sum(stated - own for stated, own in alone if stated > own)
+    close = functools.partial(math.isclose, rel_tol=_SHARE_TOLERANCE)
     gains, dominant = claim.leave_one_out_gain, claim.dominant_step
-    return bool(
-        np.all((alone >= fresh_alone) | close(alone, fresh_alone))
-        and np.all(close(gains, fresh.leave_one_out_gain))
+    return (
+        all(stated >= own or close(stated, own, abs_tol=drift) for stated, own in alone)
+        and all(
+            close(stated, own, abs_tol=drift + tightened)
+            for stated, own in zip(gains, fresh.leave_one_out_gain, strict=True)
+        )
         and (not gains or (dominant is not None and gains[dominant] == max(gains)))
     )
 

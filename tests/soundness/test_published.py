@@ -75,8 +75,11 @@ def test_ietf_symmetric_rappor_row(eps0, published, floor, deviation):
 
 
 def test_clone_example():
-    """The interval is from the README of apple/ml-shuffling-amplification."""
-    assert 0.16754 <= Accountant().epsilon(ldp_round(100_000, 4.0), 1e-6) <= 0.17279
+    """The first clone pair gives 0.16754 (README of apple/ml-shuffling-amplification).
+
+    The variation-ratio code of wangsw/PrivacyAmplification gives 0.1182 for the stronger one.
+    """
+    assert Accountant().epsilon(ldp_round(100_000, 4.0), 1e-6) == pytest.approx(0.1182, abs=1e-4)
 
 
 def test_shuffled_vectors_leak_far_more_than_their_sum():

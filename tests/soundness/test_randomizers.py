@@ -1,6 +1,7 @@
 """Rounds of more than one bit against brute force. The unsafe side has no tolerance."""
 
 import copy
+import functools
 import math
 import pickle
 from typing import NamedTuple
@@ -201,8 +202,8 @@ def local_randomizers(eps0):
     yield histograms.shuffled([[1, low, half], [low, 1, half], [low, low, 1 + half - low]])
 
 
-@given(crowds(3), deltas)
-def test_ldp_bounds_concrete_randomizers(crowd, delta):
+@given(crowds(3), deltas, st.booleans())
+def test_ldp_bounds_concrete_randomizers(crowd, delta, adaptive):
     tiers = len(set(crowd.eps0s)) > 1
     crowd = crowd._replace(draw=None) if tiers else crowd
     pairs = []
@@ -210,7 +211,8 @@ def test_ldp_bounds_concrete_randomizers(crowd, delta):
         pairs += crowd.worlds(lambda eps0, index=index: list(local_randomizers(eps0))[index])
     # Tiers may run randomizers with no output in common, so their witness is not among these.
     check = assert_bounds if tiers else assert_brackets
-    check(crowd.event(sb.ldp_round), pairs, delta, crowd.accountant())
+    event = crowd.event(functools.partial(sb.ldp_round, adaptive=adaptive))
+    check(event, pairs, delta, crowd.accountant())
 
 
 def test_ldp_tiers_may_have_no_output_in_common():

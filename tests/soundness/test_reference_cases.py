@@ -122,4 +122,5 @@ def test_survival_envelope_drifts_under_composition():
     rounds = SelfComposedDpEvent(homogeneous_round(300, 1.0), 1000)
     accountant = Accountant(envelope="survival", grid_size=1e-3)
     assert accountant.epsilon(rounds, 1e-6) == pytest.approx(15.75, abs=1e-2)
-    assert Accountant().epsilon(rounds, 1e-6) == pytest.approx(10.58, rel=2e-3)
+    default = Accountant().certify(rounds, 1e-6)
+    assert 10.4 < default.epsilon_lower <= default.epsilon < 10.47

@@ -10,6 +10,10 @@ from ..text.rounding import upper
 from ..values.arrays import floats, number
 
 _TOLERANCE = 1e-5
+_STRIDE = 4
+# A dip is searched for this many steps, unless it would have to be this many times deeper.
+_DIP_STEPS, _DIP_DEPTH = 10, 4
+_GOLDEN_SHARE = 0.382
 
 
 class _Point(NamedTuple):
@@ -25,9 +29,9 @@ def search(
 ) -> Any:
     """The parameter nearest the limit whose own epsilon is at most ``target``.
 
-    Epsilon may rise or fall with the parameter, but not both.
-    ``start`` is a guess, and the sign of that trend:
-    the search then spreads from there, and visits a costly bound only if it must.
+    Without ``start``, epsilon may rise or fall with the parameter, but not both.
+    ``start`` is a guess, and the sign of the main trend. The search then spreads from there,
+    looks into each dip on its way, and visits a costly bound only if it must.
     """
     if not number("epsilon", target) >= 0:
         raise ParameterError(f"epsilon must be at least 0, got {target}")
@@ -64,13 +68,33 @@ def _spread(
 ) -> list[_Point]:
     """The last two of geometric steps, which end across the target or at a bound."""
     low, high = bounds
-    previous = point = at(min(max(guess, low), high))
+    earlier = previous = point = at(min(max(guess, low), high))
     meets = point.epsilon <= target
     upward = meets == (trend > 0)
     while (point.epsilon <= target) == meets and point.parameter != (high if upward else low):
-        moved = point.parameter * 4 if upward else point.parameter / 4
-        previous, point = point, at(min(max(moved, low), high))
+        moved = point.parameter * _STRIDE if upward else point.parameter / _STRIDE
+        earlier, previous, point = previous, point, at(min(max(moved, low), high))
+        is_dip = earlier.epsilon >= previous.epsilon < min(point.epsilon, _DIP_DEPTH * target)
+        if is_dip and not meets and (ends := _across_dip(at, target, earlier, previous, point)):
+            return ends
     return [previous, point]
+
+
+def _across_dip(
+    at: Callable[[float], _Point], target: float, near: _Point, best: _Point, far: _Point
+) -> list[_Point]:
+    """A point that fails on the near side of a dip, and one in it that meets the target, if any."""
+    for _ in range(_DIP_STEPS):
+        to_near, to_far = (math.log(end.parameter / best.parameter) for end in (near, far))
+        is_nearer = abs(to_near) > abs(to_far)
+        trial = at(best.parameter * math.exp(_GOLDEN_SHARE * (to_near if is_nearer else to_far)))
+        if trial.epsilon <= target:
+            return [near if is_nearer else best, trial]
+        first, second = (trial, best) if is_nearer else (best, trial)
+        near, best, far = (
+            (near, first, second) if first.epsilon < second.epsilon else (first, second, far)
+        )
+    return []
 
 
 def _narrow(

@@ -146,6 +146,14 @@ impl Search<'_> {
         Ok(trials.into_iter().reduce(better).expect("there is a statistic"))
     }
 
+    /// If the others hold one of the target's inputs, a sum of scores is as good.
+    fn by_two_counts(&self, inputs: Inputs) -> Option<Trial> {
+        let design = Some(Design { inputs, aim: 0.0, rare: 0.0 })
+            .filter(|_| !inputs.0.contains(&inputs.1))?;
+        let cells = (self.world)(design).cells_by_two_counts()?;
+        Some(Trial { design, statistic: 0, score: self.request.goal.score(&cells), cells })
+    }
+
     fn best_of(&self, designs: Vec<Design>) -> Result<Option<Trial>> {
         let rough = |design| self.trial(design, BINS.0, None);
         let trials: Vec<Trial> = designs.into_par_iter().map(rough).collect::<Result<_>>()?;
@@ -153,7 +161,7 @@ impl Search<'_> {
     }
 
     /// Tries each dataset. Unless the first was a close guess, tries the leaders in other ways too.
-    fn best(&self, (shortlist, is_close): (Vec<Inputs>, bool), aim: f64) -> Result<Trial> {
+    fn best(&self, shortlist: &[Inputs], is_close: bool, aim: f64) -> Result<Trial> {
         let usual = |&inputs: &Inputs| Design { inputs, aim, rare: RARE };
         let best =
             self.best_of(shortlist.iter().map(usual).collect())?.expect("there is a dataset");
@@ -165,7 +173,7 @@ impl Search<'_> {
             Goal::Alone { delta, .. } => (vec![proved.midpoint(aim)], delta),
             Goal::Composed { .. } | Goal::Pure => (FURTHER_AIMS.to_vec(), self.request.tail.mass()),
         };
-        let mut leaders: Vec<Inputs> = shortlist.into_iter().take(TRIALS.1).collect();
+        let mut leaders: Vec<Inputs> = shortlist.iter().copied().take(TRIALS.1).collect();
         leaders.extend(Some(best.design.inputs).filter(|inputs| !leaders.contains(inputs)));
         let again = |inputs: Inputs| aims.iter().map(move |&aim| Design { inputs, aim, rare });
         let other = self.best_of(leaders.into_iter().flat_map(again).collect())?;
@@ -212,12 +220,15 @@ impl Attack {
         };
         let users = 1.0 + senders.others.iter().map(|tier| tier.count as f64).sum::<f64>();
         let search = Search { world: &world, request };
-        let mut best = search.best(shortlist(&sampled, users, request.goal), aim)?;
+        let (shortlist, is_close) = shortlist(&sampled, users, request.goal);
+        let mut best = search.best(&shortlist, is_close, aim)?;
         // Where users differ, a trial is exact already.
         if senders.others.len() == 1 {
             let finer = search.trial(best.design, BINS.1, Some(best.statistic))?;
             best = better(best, finer);
         }
+        let leaders = shortlist.into_iter().take(TRIALS.1).filter(|_| !is_close);
+        let best = leaders.filter_map(|inputs| search.by_two_counts(inputs)).fold(best, better);
         let pair = self.describe(target, &own, best.design.inputs.0, best.design.inputs.1);
         Ok(Some(named(Witness::new(best.cells, Lower::ZERO, pair))))
     }

@@ -16,6 +16,8 @@ use crate::kernel::Request;
 const TYPICAL: (f64, f64) = (3.0, 2.0);
 /// The fewest secret draws that are worth expecting.
 const FEWEST_DRAWS: f64 = 1.5;
+/// Among few users, this share of the draws that a normal law calls for does better.
+const THRIFT: f64 = 0.8;
 /// The exponent of delta, in the normal sense, is about that of the tail less this.
 const TAIL_TO_DELTA: f64 = 16.0;
 /// The numbers of secret draws go in at most this many cases, and a case may span this times the accuracy.
@@ -77,7 +79,9 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
     let level = (-request.tail.mass().ln() - TAIL_TO_DELTA).strict_max(1.0);
     let share = channel.secret_share().value();
     let enough = (users * share / level / 2.0).strict_min(1.0 / accuracy / accuracy).ln();
-    let draws = (level * saving + enough).strict_max(FEWEST_DRAWS).strict_min(0.49 * share * users);
+    let draws = (THRIFT * (level * saving + enough))
+        .strict_max(FEWEST_DRAWS)
+        .strict_min(0.49 * share * users);
     let (secret, cost) = (draws / users, draws / users * 1.0f64.midpoint(1.0 / share));
     if draws < FEWEST_DRAWS || saving <= accuracy + secret {
         return None;

@@ -20,6 +20,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod two_counts;
 mod world;
 
 use std::sync::Arc;

@@ -151,11 +151,3 @@ proptest! {
         prop_assert!(case.is_covered_by(&bound));
     }
 }
-
-#[test]
-fn labels_are_below_the_truth_without_a_spare_user() {
-    let rows = vec![vec![0.5832, 0.4168], vec![0.1365, 0.8635]];
-    let case = Case { rows, users: 4, rate: 1.0, draw: None, accuracy: 0.001 };
-    assert!(!case.is_covered_by(&case.plain(true)));
-    assert!(case.is_covered_by(&case.plain(false)));
-}

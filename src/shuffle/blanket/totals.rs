@@ -18,7 +18,9 @@ use crate::kernel::reading::PositivePart;
 /// than this exponent.
 const MOST_AIMS: (usize, f64) = (5, 2.0);
 /// This many labelled pairs get batches of their own, and the rest share theirs.
-const OWN_BATCHES: usize = 2;
+const OWN_BATCHES: usize = 6;
+/// So few pairs are neither pooled nor screened.
+const FEW_PAIRS: usize = 2;
 /// The most pools of one pair's kinds, of the shared kinds, and of pairs under the blanket.
 const MOST_POOLS: (usize, usize, usize) = (8, 16, 48);
 /// A pool may be filled up to this share below the strongest kind.
@@ -111,7 +113,7 @@ struct Field<'a> {
 pub fn totals(reports: &Reports, counts: &[u64], request: &Request) -> Result<Vec<Total>> {
     let negligible = request.tail.part(4).mass() * (reports.count + reports.crowd.absent) as f64;
     // The blanket is above every kind, and far quicker to look through.
-    if reports.crowd.labelled && reports.crowd.channel.pairs.len() > OWN_BATCHES {
+    if reports.crowd.labelled && reports.crowd.channel.pairs.len() > FEW_PAIRS {
         let plain = Reports { crowd: Crowd { labelled: false, ..reports.crowd }, ..*reports };
         let totals = Field::new(&plain, request)?.by_chernoff(counts);
         if totals[0].above(Lower::ZERO).value() <= negligible {
@@ -196,7 +198,7 @@ impl<'a> Field<'a> {
         let (labelled, plain): (Vec<&Rival>, Vec<_>) =
             self.rivals.iter().partition(|rival| !rival.kinds.is_empty());
         let blankets = plain.iter().map(|rival| reports.under_blanket(rival.pair));
-        if labelled.is_empty() && plain.len() <= OWN_BATCHES {
+        if labelled.is_empty() && plain.len() <= FEW_PAIRS {
             return blankets.map(of_one).collect();
         }
         let typical = match labelled.first() {

@@ -6,6 +6,7 @@
 use super::channel::Channel;
 use super::groups::{self, Output};
 use super::statistic::{self, Column};
+use super::two_counts;
 use crate::bound::{Lower, Strict, Tail, UNIT, Upper};
 use crate::error::Result;
 use crate::kernel::{Cell, WitnessRequest};
@@ -105,12 +106,29 @@ impl World {
             _ => self.exact_totals(&scored().collect::<Vec<_>>(), request)?,
         };
         totals.chances.extend(self.sightings());
+        Ok(self.cells_of(totals))
+    }
+
+    /// `None` unless the others are alike, and seldom send an output that favours either dataset.
+    pub fn cells_by_two_counts(&self) -> Option<Vec<Cell>> {
+        let [(count, own_law)] = &self.others[..] else { return None };
+        let (mut law, mut target) = ([0.0; 3], [Chances::default(); 3]);
+        for (chances, chance) in self.target.iter().zip(own_law) {
+            let class = chances.own.iter().position(|&own| own > 0.0).unwrap_or(2);
+            law[class] += chance;
+            target[class].add(*chances, 1.0);
+        }
+        let error = self.error + own_law.len() as f64 * UNIT;
+        two_counts::events(*count, law, target, error, self.tail).map(|it| self.cells_of(it))
+    }
+
+    fn cells_of(&self, mut totals: Pairs) -> Vec<Cell> {
         totals.error += 4.0 * self.error + (self.others.len() + self.target.len()) as f64 * UNIT;
         totals.stray += self.failure;
         // The target's own chances are known only as well as the channel's.
         let doubt = -Lower::new(-self.error).ln_1p();
         let widened = |cell: Cell| Cell::one_sided(cell.ln_p.low - doubt, cell.ln_q.high + doubt);
-        Ok(totals.cells(0).into_iter().map(widened).collect())
+        totals.cells(0).into_iter().map(widened).collect()
     }
 
     /// At most the chance that none of the others sends a rare output.

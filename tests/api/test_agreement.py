@@ -1,0 +1,47 @@
+"""Different questions about one transcript get answers that agree."""
+
+import math
+
+import pytest
+
+import shufflebound as sb
+from shufflebound.planning.search import search
+
+ACCOUNTANT = sb.Accountant()
+MATRIX = [[0.7, 0.2, 0.09, 0.01], [0.1, 0.1, 0.2, 0.6], [0.02, 0.5, 0.4, 0.08]]
+
+
+@pytest.mark.parametrize("delta", [1e-3, 1e-9, 1e-15])
+@pytest.mark.parametrize(
+    ("event", "runs"),
+    [
+        (sb.rappor_round(10**5, 8.0), 365),
+        (sb.homogeneous_round(1600, 8.1), 5200),
+        (sb.homogeneous_round(20, 3.0), 1),
+        (sb.summed_k_hot_round(50, 9.0, 10), 1),
+        (sb.optimised_unary_round(490, 1.6), 16),
+        (sb.channel_round(60, MATRIX, 0.5), 100),
+        (sb.LaplaceDpEvent(0.1), 3),
+        (sb.EpsilonDeltaDpEvent(0.5, 1e-17), 30),
+    ],
+    ids=repr,
+)
+def test_delta_undoes_epsilon(event, runs, delta):
+    repeated = sb.SelfComposedDpEvent(event, runs)
+    assert ACCOUNTANT.delta(repeated, ACCOUNTANT.epsilon(repeated, delta)) <= 1.05 * delta
+
+
+@pytest.mark.parametrize("centre", [0.6, 0.45, 0.12, 0.03])
+def test_a_search_finds_the_near_side_of_a_narrow_dip(centre):
+    def epsilon_at(rate):
+        return min(1 + math.log(rate / centre) ** 2, 1e6 * rate)
+
+    found = search(epsilon_at, 1.01, (1e-12, 1.0), (1.0, 1))
+    assert found == pytest.approx(centre * math.exp(0.1), rel=1e-4)
+
+
+def test_the_largest_sample_rate_of_a_sum_is_past_its_hump():
+    whole = sb.summed_one_hot_round(10**6, 8.0)
+    rate = ACCOUNTANT.largest_sample_rate(whole, 0.2, 1e-6)
+    assert rate > 0.3
+    assert ACCOUNTANT.epsilon(whole.replace(sample_rate=rate), 1e-6) <= 0.2
