@@ -18,6 +18,9 @@ const TYPICAL: (f64, f64) = (3.0, 2.0);
 const FEWEST_DRAWS: f64 = 1.5;
 /// Among few users, this share of the draws that a normal law calls for does better.
 const THRIFT: f64 = 0.8;
+/// If fewer users than this send the most telling output, variances say little. Labels are then guessed to save so
+/// much that draws take the second share of the blanket, and at least the third.
+const UNSEEN: (f64, f64, f64) = (3.0, 0.03, 0.1);
 /// The exponent of delta, in the normal sense, is about that of the tail less this.
 const TAIL_TO_DELTA: f64 = 16.0;
 /// The numbers of secret draws go in at most this many cases, and a case may span this times the accuracy.
@@ -64,6 +67,14 @@ fn saving(Crowd { channel, blanket, absent, .. }: Crowd, count: u64) -> f64 {
     if plain > 0.0 { 1.0 - labelled / plain } else { 0.0 }
 }
 
+/// The blanket's chance of the output that best tells the leading pair apart.
+fn most_telling_floor(Crowd { channel, blanket, .. }: Crowd) -> f64 {
+    let [first, second] = channel.pairs[0].map(|row| &channel.rows[row]);
+    let gap = |&y: &usize| (first[y] - second[y]).abs();
+    blanket
+        [(0..blanket.len()).max_by(|a, b| gap(a).total_cmp(&gap(b))).expect("there is an output")]
+}
+
 /// For `count` reports from users who all run the crowd's channel. `None` if the blanket is as good.
 pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<Labelling<'a>> {
     let (channel, accuracy, users) = (plain.channel, request.accuracy, count as f64);
@@ -78,6 +89,12 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
     // Without a draw only the blanket holds, whose delta is larger by about `e^(level * saving)`.
     let level = (-request.tail.mass().ln() - TAIL_TO_DELTA).strict_max(1.0);
     let share = channel.secret_share().value();
+    let affordable = (UNSEEN.1 * users * share / level).clamp(UNSEEN.2, 1.0);
+    let saving = if users * most_telling_floor(plain) < UNSEEN.0 {
+        saving.strict_max(affordable)
+    } else {
+        saving
+    };
     let enough = (users * share / level / 2.0).strict_min(1.0 / accuracy / accuracy).ln();
     let draws = (THRIFT * (level * saving + enough))
         .strict_max(FEWEST_DRAWS)
