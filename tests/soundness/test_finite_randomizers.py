@@ -148,3 +148,26 @@ def test_a_sample_of_shuffled_reports_leaks_less_than_all(make):
     whole = make(10**6, 8.0)
     sample = sb.SampledWithoutReplacementDpEvent(10**6, 10**4, whole)
     assert ACCOUNTANT.epsilon(sample, 1e-6) <= ACCOUNTANT.epsilon(whole, 1e-6)
+
+
+def test_only_the_extreme_rows_of_two_columns_count():
+    chances = np.random.default_rng(0).permutation(np.linspace(0.1, 0.7, 4000))
+    certificate = ACCOUNTANT.certify(two_outputs(1000, chances), 1e-6)
+    extremes = ACCOUNTANT.epsilon(two_outputs(1000, [0.1, 0.7]), 1e-6)
+    assert certificate.epsilon == pytest.approx(extremes, rel=1e-3)
+    assert all(f"input {row} " in certificate.witnesses[0] for row in np.argsort(chances)[[0, -1]])
+
+
+@pytest.mark.parametrize("shape", [(257, 3), (2, 2**16 + 1), (100, 900)])
+def test_a_matrix_too_large_to_bound_is_stored_but_refused(shape):
+    rows = np.random.default_rng(0).dirichlet(np.full(shape[1], 5), shape[0])
+    event = sb.channel_round(1000, rows)
+    with pytest.raises(sb.UnsupportedEventError, match="takes too long to bound"):
+        ACCOUNTANT.epsilon(event, 1e-6)
+
+
+def test_a_large_symmetric_matrix_is_bounded():
+    rows = (np.ones((300, 300)) + 9 * np.eye(300)) / 309
+    expected = ACCOUNTANT.epsilon(sb.k_ary_round(10**5, math.log(10), 300), 1e-6)
+    ours = ACCOUNTANT.epsilon(sb.channel_round(10**5, rows), 1e-6)
+    assert ours == pytest.approx(expected, rel=2e-3)

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::exec::Cancel;
 use crate::kernel::law::{Kind, Law, Rounding, UpperLaw};
 use crate::kernel::sum::Sum;
+use crate::strategy::grid::SQUARED_STEP_PER_VARIANCE;
 use crate::strategy::schedule::Schedule;
 
 /// The widest lattice for one term. Values are raised to this many times as far below the commonest.
@@ -20,6 +21,8 @@ const MANY_POINTS: f64 = 2048.0;
 const RARE: f64 = 0.1;
 /// Each step that is tried is this share of the one before.
 const NEXT_STEP: f64 = 0.87;
+/// No step suits more values than this much better than by chance.
+const MANY_VALUES: usize = 16;
 /// Stages of a sum treat a step as at most this many standard deviations, times the root of the accuracy.
 const GRAIN: f64 = 2.0;
 
@@ -92,6 +95,10 @@ impl Lattices<'_> {
             weights.iter().map(spread).sum::<f64>()
         };
         let first = if reach > 0.0 { self.widest_step.strict_min(reach) } else { self.widest_step };
+        let moving: f64 = weights.iter().filter(|atom| atom.0 != 0.0).map(|atom| atom.1).sum();
+        let by_chance = (SQUARED_STEP_PER_VARIANCE * variance / moving).sqrt() / NEXT_STEP;
+        let is_crowded = weights.len() > MANY_VALUES && moving > 0.0;
+        let first = if is_crowded { first.strict_min(by_chance) } else { first };
         let steps = std::iter::successors(Some(first), |step| Some(NEXT_STEP * step));
         steps
             .take_while(|&step| step * MOST_POINTS > reach)

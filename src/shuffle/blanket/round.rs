@@ -3,7 +3,7 @@
 
 use super::Family;
 use super::attack::Attack;
-use super::channel::{self, Channel, Others};
+use super::channel::{self, Channel};
 use super::labels::{Stage, labelling};
 use super::profile::profile;
 use super::reports::Crowd;
@@ -99,15 +99,19 @@ impl BlanketRound {
         )
     }
 
+    fn affordable<'a>(&self, request: &Request<'a>) -> Request<'a> {
+        let Channel { pairs, blanket, .. } = &self.channel;
+        let chances = pairs.len() * self.channel.kinds(pairs[0]).count().max(1) * blanket.len();
+        let coarser = chances as f64 / if self.smooth() { AFFORDABLE.0 } else { AFFORDABLE.1 };
+        let coarse = request.accuracy * coarser.strict_min(MOST_COARSENING);
+        Request {
+            accuracy: request.accuracy.strict_max(coarse.strict_min(survey::ACCURACY)),
+            ..*request
+        }
+    }
+
     fn among_equals(&self, request: &Request) -> Result<Profile> {
-        let (others, channel) = (self.others, &self.channel);
-        let chances = (channel.pairs.len() * channel.rows.len() * channel.blanket.len()) as f64;
-        let affordable = if self.smooth() { AFFORDABLE.0 } else { AFFORDABLE.1 };
-        let coarser =
-            if matches!(channel.others, Others::Rows) { chances / affordable } else { 1.0 };
-        let coarse =
-            (request.accuracy * coarser.strict_min(MOST_COARSENING)).strict_min(survey::ACCURACY);
-        let request = &Request { accuracy: request.accuracy.strict_max(coarse), ..*request };
+        let (others, request) = (self.others, &self.affordable(request));
         let plain = || Ok(Profile::by(self.method, self.under_blanket(others, request)?));
         let Some(labelling) = labelling(self.plain(), others + 1, request) else { return plain() };
         let labelled = Profile::by(LABELLED, profile(&labelling.stages, self.ceiling, request)?);

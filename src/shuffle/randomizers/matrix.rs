@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 
 use super::{Randomizer, Tiers, of_reports, with_ordinary_special};
 use crate::bound::{Lower, Strict, UNIT, Upper};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evidence::Assumption;
 use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
@@ -28,6 +29,8 @@ pub const ROUND: Registration<dyn Randomizer> = Registration {
 
 /// The most that `inputs^2 * outputs` may be: every ordered pair of inputs is examined.
 const MOST_WORK: f64 = (1 << 25) as f64;
+/// For a bound within a minute: the most outputs, pairs of inputs that differ, and their product.
+const MOST_BOUNDED: (usize, usize, usize) = (1 << 16, 1 << 16, 1 << 23);
 /// With more than this for `inputs^3 * outputs`, the others are known only by the blanket.
 const MOST_LABELLED: usize = 1 << 21;
 /// Chances that differ by this share of the channel's error count as equal.
@@ -66,19 +69,36 @@ impl Matrix {
             .then(|| Upper::new(truthful).ln() - Lower::new(flipped).ln())
     }
 
+    /// With two outputs, every row is a mixture of the two extreme ones.
+    fn inputs_that_matter(&self) -> Vec<usize> {
+        let mut inputs: Vec<usize> = (0..self.0.len()).collect();
+        if self.0[0].len() == 2 {
+            // The lesser chance of a row is the accurate one.
+            let rank = |&input: &usize| match self.0[input][..] {
+                [first, second] if first < second => (false, OrderedFloat(first / second)),
+                _ => (true, OrderedFloat(-self.0[input][1] / self.0[input][0])),
+            };
+            inputs.sort_by_key(rank);
+            inputs.drain(1..inputs.len() - 1);
+            inputs.sort_unstable();
+        }
+        inputs
+    }
+
     /// The rows stand for their own proportions: each is divided by its total.
-    fn channel(&self) -> Channel {
-        let scaled = |row: &Vec<f64>| {
+    fn channel(&self, inputs: &[usize]) -> Channel {
+        let scaled = |&input: &usize| {
+            let row = &self.0[input];
             let total: f64 = row.iter().sum();
             row.iter().map(|entry| entry / total).collect::<Vec<f64>>()
         };
-        let rows: Vec<Vec<f64>> = self.0.iter().map(scaled).collect();
+        let rows: Vec<Vec<f64>> = inputs.iter().map(scaled).collect();
         let blanket = least_of_each_column(&rows);
         // A total is rounded for each output. As much again lets one pair stand for its equals.
         let error = 2.0 * (blanket.len() + 8) as f64 * UNIT;
-        let inputs = (0..rows.len()).map(|input| format!("input {input}")).collect();
-        let channel = Channel::new(rows, blanket, error, inputs);
-        let atoms = self.0.len().pow(3) * channel.blanket.len();
+        let names = inputs.iter().map(|input| format!("input {input}")).collect();
+        let channel = Channel::new(rows, blanket, error, names);
+        let atoms = inputs.len().pow(3) * channel.blanket.len();
         let channel = if atoms <= MOST_LABELLED { channel.among(Others::Rows) } else { channel };
         let pairs = distinct_pairs(&channel);
         channel.with_pairs(pairs)
@@ -133,7 +153,14 @@ fn distinct_pairs(channel: &Channel) -> Vec<[usize; 2]> {
 
 impl Randomizer for Matrix {
     fn term(&self, cohort: Cohort, _: bool) -> Result<Term> {
-        let channel = self.channel();
+        let (channel, (most_outputs, most_pairs, most)) =
+            (self.channel(&self.inputs_that_matter()), MOST_BOUNDED);
+        let (outputs, pairs) = (channel.blanket.len(), channel.pairs.len());
+        if outputs > most_outputs || pairs > most_pairs || outputs * pairs > most {
+            return Err(Error::unsupported(format!(
+                "a matrix with {outputs} columns and {pairs} distinct pairs of rows takes too long to bound (the most are {most_outputs}, {most_pairs}, and {most} for their product); merge columns that are in proportion, drop rows that are mixtures of others, or use ldp_round"
+            )));
+        }
         let any = blanket::of_known(&cohort, None, move |_| channel.clone());
         let Some(eps0) = self.as_flipped_bit() else { return Ok(Term::once(any)) };
         let (users, rate) = (cohort.population.users() as f64, cohort.exposed_user().rate);
