@@ -121,6 +121,6 @@ impl Mix {
 fn squared_skewness(terms: &Terms) -> f64 {
     let (centre, scale) = (terms.commonest(), terms.largest() - terms.commonest());
     let moment =
-        |order| terms.mean_of(|value| ((value - centre) / scale).abs().min(1.0).powi(order));
+        |order| terms.mean_of(|value| ((value - centre) / scale).abs().strict_min(1.0).powi(order));
     if scale > 0.0 { (moment(3) / moment(2)).powi(2) / moment(2) } else { 1.0 }
 }

@@ -129,7 +129,7 @@ pub fn with_secret_draws<'a>(
     let chance = |case: usize| between(tops.get(case + 1).map_or(1, |top| top + 1), tops[case]);
     let unlabelled = between(0, 0) + between(most + 1, window.last()) + window.cut;
     let rough =
-        (accuracy / unlabelled.value() * (-gain).exp()).clamp(accuracy, ROUGH.max(accuracy));
+        (accuracy / unlabelled.value() * (-gain).exp()).clamp(accuracy, ROUGH.strict_max(accuracy));
     vec![
         Stage {
             crowd: Crowd { labelled: true, ..crowd },

@@ -69,7 +69,7 @@ impl Case {
         let seen = |others: &Law, row: &[f64]| {
             let mut law = with_user(others, row, rate);
             law.retain(|counts, _| {
-                self.draw.is_none_or(|it| it == counts.iter().sum::<u8>().into())
+                self.draw.is_none_or(|it| it == u64::from(counts.iter().sum::<u8>()))
             });
             let total: f64 = law.values().sum();
             law.into_values().map(|chance| chance / total).collect::<Vec<f64>>()
