@@ -52,6 +52,31 @@ impl Reports {
     /// The input of a vector with no ones.
     pub const ZEROS: &str = "all zeros";
 
+    fn write_summed(&self, out: &mut Formatter) -> fmt::Result {
+        let [first, second] = self.target.each_ref().map(|user| &user.holding);
+        let zeros = match (&*first.input, &*second.input) {
+            (Self::ZEROS, _) => ", and is all zeros in the first dataset",
+            (_, Self::ZEROS) => ", and is all zeros in the second dataset",
+            _ => "",
+        };
+        // The listed bits are those that change, and then those of any third vector.
+        let (listed, vectors) = (first.chances.len() / 2, if zeros.is_empty() { 2 } else { 1 });
+        let (bits, others) = match &*self.others_hold {
+            Self::ZEROS => (listed, "in buckets where no other user has a one"),
+            held if held == first.input => (listed, "where the others all hold its first vector"),
+            held if held == second.input => (listed, "where the others all hold its second vector"),
+            _ => (
+                listed / (vectors + 1) * vectors,
+                "while the others all hold one vector with its ones elsewhere",
+            ),
+        };
+        let eps0 = self.target[0].eps0;
+        write!(
+            out,
+            "the vector of a user with eps0 = {eps0} differs in {bits} bits, {others}{zeros}"
+        )
+    }
+
     fn others_in_words(&self) -> String {
         let usual = &self.others_hold;
         let rest: Vec<&Users> =
@@ -72,18 +97,7 @@ impl Display for Reports {
         let (target, [first, second]) =
             (&self.target[0], self.target.each_ref().map(|user| &*user.holding.input));
         let (user, scope) = match self.report {
-            Report::SummedBits => {
-                let zeros = match (first, second) {
-                    (Self::ZEROS, _) => ", and is all zeros in the first dataset",
-                    (_, Self::ZEROS) => ", and is all zeros in the second dataset",
-                    _ => "",
-                };
-                let (eps0, bits) = (target.eps0, target.holding.chances.len() / 2);
-                return write!(
-                    out,
-                    "the vector of a user with eps0 = {eps0} differs in {bits} bits, in buckets where no other user has a one{zeros}"
-                );
-            }
+            Report::SummedBits => return self.write_summed(out),
             Report::Value => (String::new(), ""),
             Report::Bit => (format!(" with {}", kind(target)), ""),
             Report::BitOfVector => {

@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use noise::Noise;
 use routes::Situation;
 pub use routes::poisson::KnownVariance;
+pub use signal::{Dilution, Signal};
 use worlds::{MOST_TIERS, Worlds};
 
 use super::cohort::Cohort;

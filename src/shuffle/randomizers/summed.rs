@@ -11,7 +11,7 @@ use crate::kernel::Term;
 use crate::mechanism::registry::{Fields, Registration};
 use crate::shuffle::binary::BinaryRound;
 use crate::shuffle::cohort::Cohort;
-use crate::shuffle::sampled_sum::SampledSum;
+use crate::shuffle::sampled_sum::{Change, SampledSum};
 
 pub const ROUND: Registration<dyn Randomizer> = Registration {
     name: "summed-k-hot",
@@ -49,8 +49,7 @@ impl Randomizer for Summed {
             could_be_shuffled.then(|| Unary::Rappor.term(cohort.clone(), to_zeros)).transpose()?;
         Ok(Term::once(Arc::new(SampledSum::new(
             cohort,
-            self.hot,
-            changed,
+            Change { hot: self.hot, bits: changed },
             shuffled.map(|term| term.mechanism),
         ))))
     }

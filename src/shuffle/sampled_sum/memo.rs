@@ -1,0 +1,25 @@
+//! Values that threads share once they are worked out.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub struct Memo<K, V>(Mutex<HashMap<K, Arc<V>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq, V> Memo<K, V> {
+    /// The lock is not held meanwhile, so `make` may run twice, and may use this memo.
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = known().get(&key) {
+            return value.clone();
+        }
+        let value = Arc::new(make());
+        known().entry(key).or_insert(value).clone()
+    }
+}
