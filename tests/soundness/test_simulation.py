@@ -168,9 +168,9 @@ def test_summed_one_hot_vectors(rng, n, eps0, rounds):
 
 def test_sampled_one_hot_vectors(rng):
     certificate = sb.Accountant().certify(sb.summed_one_hot_round(15, 2.0, 0.5), 0.05)
-    assert witnesses.first_rounds(certificate)[0].others_hold == "all zeros"
-    targets = [Bits(2.0, 0.5, bits) for bits in ((1, 0), (0, 1))]
-    check(certificate, round_losses(rng, targets, [Bits(2.0, 0.5, (0, 0))] * 14))
+    assert witnesses.first_rounds(certificate)[0].others_hold == "ones in further buckets"
+    targets = [Bits(2.0, 0.5, bits) for bits in ((1, 0, 0), (0, 1, 0))]
+    check(certificate, round_losses(rng, targets, [Bits(2.0, 0.5, (0, 0, 1))] * 14))
 
 
 @pytest.mark.slow
