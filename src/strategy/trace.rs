@@ -14,6 +14,9 @@ const ROUND_OFF: f64 = 1e-9;
 /// the middle does not show it.
 const MOST_DISAGREEMENT: f64 = 1.0;
 
+/// A chord is drawn in `e^loss`, so the middle of a longer span says nothing about its far half.
+const LONGEST: f64 = 1.0;
+
 /// What an evaluation leaves behind, from which two may be joined more closely than by a chord.
 pub trait Evaluation: Send + Sync {
     fn delta(&self) -> Upper;
@@ -116,7 +119,11 @@ pub fn trace<T: Evaluation>(
                 Span::new(span.left, middle.clone(), request),
                 Span::new(middle, span.right, request),
             ];
-            if joined.value() - value.value() > allowed {
+            let is_long = |half: &Span<T>| {
+                let (left, right) = (half.left.node, half.right.node);
+                right.0 - left.0 > LONGEST && left.1.value() - right.1.value() > allowed
+            };
+            if joined.value() - value.value() > allowed || halves.iter().any(is_long) {
                 open.extend(halves);
             } else {
                 halves.iter().for_each(|half| half.fill(losses, &mut deltas));

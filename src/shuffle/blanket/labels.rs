@@ -18,9 +18,9 @@ const TYPICAL: (f64, f64) = (3.0, 2.0);
 const FEWEST_DRAWS: f64 = 1.5;
 /// Among few users, this share of the draws that a normal law calls for does better.
 const THRIFT: f64 = 0.8;
-/// If fewer users than this send the most telling output, variances say little. Labels are then guessed to save so
-/// much that draws take the second share of the blanket, and at least the third.
-const UNSEEN: (f64, f64, f64) = (3.0, 0.03, 0.1);
+/// If fewer users than this send the most telling output, variances say little. Draws then take the
+/// second share of the blanket, with a number between the last two.
+const UNSEEN: (f64, f64, f64, f64) = (3.0, 0.03, 2.0, 12.0);
 /// The exponent of delta, in the normal sense, is about that of the tail less this.
 const TAIL_TO_DELTA: f64 = 16.0;
 /// The numbers of secret draws go in at most this many cases, and a case may span this times the accuracy.
@@ -89,22 +89,21 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
     // Without a draw only the blanket holds, whose delta is larger by about `e^(level * saving)`.
     let level = (-request.tail.mass().ln() - TAIL_TO_DELTA).strict_max(1.0);
     let share = channel.secret_share().value();
-    let affordable = (UNSEEN.1 * users * share / level).clamp(UNSEEN.2, 1.0);
-    let saving = if users * most_telling_floor(plain) < UNSEEN.0 {
-        saving.strict_max(affordable)
-    } else {
-        saving
-    };
     let enough = (users * share / level / 2.0).strict_min(1.0 / accuracy / accuracy).ln();
+    let is_unseen = users * most_telling_floor(plain) < UNSEEN.0;
+    let affordable = (UNSEEN.1 * users * share).clamp(UNSEEN.2, UNSEEN.3);
     let draws = (THRIFT * (level * saving + enough))
-        .strict_max(FEWEST_DRAWS)
+        .strict_max(if is_unseen { affordable } else { FEWEST_DRAWS })
         .strict_min(0.49 * share * users);
     let (secret, cost) = (draws / users, draws / users * 1.0f64.midpoint(1.0 / share));
-    if draws < FEWEST_DRAWS || saving <= accuracy + secret {
+    if draws < FEWEST_DRAWS || (saving <= accuracy + secret && !is_unseen) {
         return None;
     }
-    let stages = with_secret_draws(Crowd { secret, ..plain }, count, level * saving, request);
-    Some(Labelling { stages, cost })
+    let gain = if is_unseen { draws } else { level * saving };
+    Some(Labelling {
+        stages: with_secret_draws(Crowd { secret, ..plain }, count, gain, request),
+        cost,
+    })
 }
 
 /// Cases that cover a round of `count >= 2` users, for any allowed chance of a secret draw. Labels are

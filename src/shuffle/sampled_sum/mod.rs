@@ -10,7 +10,6 @@ mod columns;
 mod memo;
 mod scale;
 mod senders;
-mod stretches;
 mod strips;
 mod tied;
 mod transform;

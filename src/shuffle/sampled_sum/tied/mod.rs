@@ -22,7 +22,6 @@ use super::columns::EPS0;
 use super::memo::Memo;
 use super::scale;
 use super::senders::{self, End};
-use super::stretches;
 
 use crate::bound::window::Window;
 use crate::bound::{Lower, Strict, Upper};
@@ -32,6 +31,7 @@ use crate::kernel::{Method, Request};
 use crate::mechanism::amplify::each_before_amplifying;
 use crate::shuffle::cohort::Sampling;
 use crate::shuffle::population::Tier;
+use crate::strategy::trace::trace;
 
 pub const METHOD: Method = Method("stand-in tied to the senders");
 /// The tie gains about this many deviations of a column's log ratio, as a share of epsilon.
@@ -188,7 +188,7 @@ impl Tied {
             tail: sample.tail,
             ..*request
         };
-        let means = stretches::trace(&traced, |loss| {
+        let means = trace(&traced, |loss| {
             request.cancel.check()?;
             Ok(search.at(Lower::new(loss).at_most(LARGEST_LOSS).exp_m1().value()))
         })?;
