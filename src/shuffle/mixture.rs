@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use crate::bound::ladder::Ladder;
-use crate::bound::{Strict, Upper};
+use crate::bound::{Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::Request;
 
@@ -15,10 +15,26 @@ use crate::kernel::Request;
 const RARE_CASES: (f64, f64) = (0.5, 50.0);
 /// A bound within this many tails of the ceiling gains nothing.
 const TAILS_OF_GAIN: f64 = 2.0;
+/// A rung at a level may give up `(1 + level)^2` times this share of the tolerance.
+const RARE_LEVELS: f64 = 0.35;
 
 /// No bound yet, at each of the request's losses.
 pub fn open(request: &Request) -> Vec<Upper> {
     vec![Upper::ONE; request.losses.len()]
+}
+
+/// [`Ladder::from_levels`] for cases that are dear to bound: the rarer they are, the more are merged.
+/// `lost(a, b)` is about the share of the noise that `b` lacks, beside `a`.
+pub fn few_levels<T>(
+    tail: Tail,
+    tolerance: f64,
+    worst: impl Fn(f64) -> T,
+    lost: impl Fn(&T, &T) -> f64,
+) -> Ladder<T> {
+    let close = |(level, a): &(f64, T), (_, b): &(f64, T)| {
+        lost(a, b) <= RARE_LEVELS * (1.0 + level).powi(2) * tolerance
+    };
+    Ladder::from_levels(tail, |level| (level, worst(level)), close).map(|(_, case)| case)
 }
 
 /// The weighted sum of `bound(value, request, ceiling)` over the rungs. `bound` may return the
@@ -34,8 +50,9 @@ pub fn mix<T: Sync>(
         .iter()
         .max_by(|a, b| a.weight.value().total_cmp(&b.weight.value()))
         .expect("a ladder has a rung");
-    if rungs.len() == 1 && ladder.uncovered == Upper::ZERO {
-        return bound(&heaviest.value, request, ceiling);
+    if rungs.len() == 1 {
+        let deltas = bound(&heaviest.value, request, ceiling)?;
+        return Ok(deltas.into_iter().map(|delta| delta + ladder.uncovered).collect());
     }
     // A route whose likeliest case is nowhere below the ceiling is not worth the other cases.
     let contested = ceiling.iter().any(|&cap| cap < Upper::ONE);

@@ -3,8 +3,10 @@
 //! A target is dominated by any user whose `eps0` and rate are both at least as large (see "The
 //! worst target" in docs/mathematics.md), so only the Pareto front needs to be tried.
 
+mod flippers;
 mod largest_loss;
 mod noise;
+mod pool;
 mod routes;
 mod signal;
 mod survival;
@@ -15,6 +17,7 @@ mod worlds;
 use std::sync::{Mutex, PoisonError};
 
 pub use noise::Noise;
+use pool::Pools;
 use routes::Situation;
 pub use routes::poisson::KnownVariance;
 use worlds::{MOST_TIERS, Worlds};
@@ -50,6 +53,8 @@ pub struct BinaryRound {
     largest_loss: Upper,
     noise: Noise,
     thinning: Option<Thinning>,
+    /// `None` unless some of the others are sampled.
+    pools: Option<Pools>,
     /// Whether the round stands for each bit that changes in a summed vector.
     pub of_vector: bool,
 }
@@ -74,8 +79,10 @@ impl BinaryRound {
         let largest_loss = front
             .first()
             .map_or(Upper::ZERO, |&target| largest_loss::of(target, &tiers, cohort.sampling));
+        let noise = Noise::new(&tiers);
         Self {
-            noise: Noise::new(&tiers),
+            pools: Pools::new(&tiers, &noise, &cohort),
+            noise,
             largest_loss,
             thinning,
             cohort,

@@ -10,18 +10,18 @@ const STAND_IN_RATES: [f64; 2] = [0.5, 1.0f64.next_down()];
 
 /// A sum of many terms that are not negative.
 #[derive(Debug, Clone, Copy, Default)]
-struct Total {
+pub struct Total {
     sum: f64,
     terms: f64,
 }
 
 impl Total {
-    fn add(&mut self, term: f64) {
+    pub fn add(&mut self, term: f64) {
         (self.sum, self.terms) = (self.sum + term, self.terms + 1.0);
     }
 
     /// One rounding for each term, and up to 14 within one: a variance has 4, and may be squared.
-    fn value(self) -> Interval {
+    pub fn value(self) -> Interval {
         let roundings = self.terms + 14.0;
         Interval {
             low: Lower::counted(self.sum, roundings),
@@ -39,7 +39,7 @@ pub struct Spread {
 
 impl Spread {
     /// Adds `count` terms that are `size` with probability `chance`, and 0 with `otherwise`.
-    fn add(&mut self, count: u64, size: f64, [chance, otherwise]: [f64; 2]) {
+    pub fn add(&mut self, count: u64, size: f64, [chance, otherwise]: [f64; 2]) {
         self.mean.add(count as f64 * size * chance);
         self.variance.add(count as f64 * size * size * chance * otherwise);
     }
@@ -66,11 +66,11 @@ pub struct Noise {
     /// The total, and the total square, of the reports' variances, and the largest.
     total: Interval,
     squares: Upper,
-    largest: Upper,
+    pub largest: Upper,
     /// The least, the largest and the total chance of a flip.
     pub floor: Lower,
-    most_flips: Upper,
-    flips: Lower,
+    pub most_flips: Upper,
+    pub flips: Interval,
     /// The variance of the reports that are sent.
     sent: Spread,
     pub stand_ins: [StandIns; 2],
@@ -107,7 +107,7 @@ impl Noise {
             largest: Upper::counted(largest, 4.0),
             floor: Lower::counted(fewest_flips, 2.0),
             most_flips: Upper::counted(most_flips, 2.0),
-            flips: flips.value().low,
+            flips: flips.value(),
             sent,
             stand_ins,
         }
@@ -139,11 +139,5 @@ impl Noise {
             None => self.sent.range(self.largest, level).low,
         };
         sent - self.largest * 2.0
-    }
-
-    /// The chance that a random user flips, once any `revealed` of them are taken out.
-    pub fn flip_of_the_rest(&self, revealed: u64) -> Lower {
-        let left = self.flips - self.most_flips * revealed as f64;
-        (left / (self.users - revealed).max(1) as f64).max(self.floor)
     }
 }

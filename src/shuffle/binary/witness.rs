@@ -1,5 +1,6 @@
 //! Concrete pairs of datasets for a binary round. The best of a few candidates is kept.
 
+use super::flippers::Flippers;
 use super::table::{Outcome, Table};
 use super::worlds::{Weights, Worlds};
 use crate::bound::count::Count;
@@ -30,6 +31,11 @@ const TARGETS: (usize, usize) = (20, 1000);
 const DROPPED_SHARE: f64 = 1e-3;
 /// All numbers of messages together have this many times the usual cells.
 const MORE_CELLS: usize = 10;
+/// The most products to spend on the exact laws of different users: for a fixed sample, where the
+/// other attack drops many messages, and for a Poisson one.
+const MOST_PRODUCTS: (f64, f64) = (5e8, 6e7);
+/// Building an entry of a window takes as long as this many products.
+const PRODUCTS_PER_ENTRY: f64 = 50.0;
 /// The finest fraction that stands in for a share. Each unit of its denominator costs like wasting
 /// this share of the noise, and twice that at this standard deviation.
 const FRACTIONS: (i64, f64, f64) = (16, 1e-4, 300.0);
@@ -157,14 +163,10 @@ impl Attack<'_> {
         let work = WORK.0 + work + WORK.1 * cells;
         let budget = SEARCH_BUDGET
             * (self.others.len() as f64 / MANY_TIERS.0).powi(3).clamp(1.0, MANY_TIERS.1);
-        let found = match self.others[..] {
-            _ if self.others.len() <= MOST_SEARCHED && work < 0.5 * budget => {
-                self.search(&worlds, (budget / work) as usize)?
-            }
-            [tier] if tier.rate == self.target.rate => {
-                self.judge(&self.equal_users(tier), Vec::new())
-            }
-            _ => self.judge(&self.scored()?, Vec::new()),
+        let found = if self.others.len() <= MOST_SEARCHED && work < 0.5 * budget {
+            self.search(&worlds, (budget / work) as usize)?
+        } else {
+            self.judge(&self.by_size()?.map_or_else(|| self.scored(), Ok)?, Vec::new())
         };
         Ok(self.extremes().into_iter().fold(found, better))
     }
@@ -250,37 +252,56 @@ impl Attack<'_> {
         Ok(best)
     }
 
-    /// Equal others who all hold 0. The adversary drops messages down to a round number, which
-    /// leaves a sample of that fixed size.
-    fn equal_users(&self, tier: Tier) -> Pairs {
-        let users = tier.count + 1;
-        let messages = self.sampling.window(users, tier.rate, self.tail);
-        let ladder = Ladder::from_window(&messages, DROPPED_SHARE);
+    /// With one rate, the adversary drops messages down to a round number, which leaves a sample of
+    /// that fixed size. `None` if the exact laws of those would take too long.
+    fn by_size(&self) -> Result<Option<Pairs>> {
+        let Self { target, tail, .. } = *self;
+        let is_sampled = !self.sampling.is_certain(target.rate);
+        let has_one_rate = self.others.iter().all(|tier| tier.rate == target.rate);
+        if self.others.is_empty() || !has_one_rate || !(is_sampled || self.others.len() == 1) {
+            return Ok(None);
+        }
+        let users = self.others.iter().map(|tier| tier.count).sum::<u64>() + 1;
+        let messages = self.sampling.window(users, target.rate, tail);
+        let mut rungs = Ladder::from_window(&messages, DROPPED_SHARE).rungs;
+        rungs.retain(|rung| rung.value.0 > 0);
+        let sizes = rungs.iter().map(|rung| (rung.value.0, rung.weight.value()));
+        let most_bins = MOST_CELLS.min(MORE_CELLS * MOST_CELLS / rungs.len().max(1));
         let mut pairs = Pairs::default();
-        for rung in ladder.rungs.iter().filter(|rung| rung.value.0 > 0) {
-            let (sent, share) = (rung.value.0, rung.value.0 as f64 / users as f64);
-            let rest = (users - sent) as f64 / users as f64;
-            let report = |one: f64, zero: f64| {
-                [
-                    (0, share * zero + rest * tier.truthful()),
-                    (1, share * one + rest * tier.flipped()),
-                ]
-            };
-            let (p, q) = (self.target.truthful(), self.target.flipped());
-            let mut noise = Count::binomial(sent - 1, tier.odds().value()).window(self.tail);
-            noise.error *= 2.0;
-            pairs.add_totals(
-                &noise,
-                [&report(p, q), &report(q, p)],
-                rung.weight.value(),
-                MOST_CELLS.min(MORE_CELLS * MOST_CELLS / ladder.rungs.len()),
-            );
+        if let [tier] = self.others[..] {
+            sizes.for_each(|size| self.add_equal_users(&mut pairs, tier, size, most_bins));
+        } else {
+            let [all, sent] = Flippers::lengths(&self.others, messages.last() as u64, tail);
+            let most =
+                if self.sampling.draw().is_some() { MOST_PRODUCTS.0 } else { MOST_PRODUCTS.1 };
+            if rungs.len() as f64 * all * (sent + PRODUCTS_PER_ENTRY) > most {
+                return Ok(None);
+            }
+            let flippers = Flippers::new(&self.others, tail, self.request.cancel)?;
+            sizes.for_each(|size| flippers.add_sample(&mut pairs, target, size, most_bins));
         }
         // A rung's weight was raised by the window's error and its own roundings, and may be that much low.
-        Pairs {
-            error: pairs.error + 3.0 * messages.error + messages.cut.value() + 8.0 * UNIT,
-            ..pairs
-        }
+        pairs.error += 3.0 * messages.error + messages.cut.value() + 8.0 * UNIT;
+        Ok(Some(pairs))
+    }
+
+    /// The outcomes of `sent` messages, when the others are equal and all hold 0.
+    fn add_equal_users(
+        &self,
+        pairs: &mut Pairs,
+        tier: Tier,
+        (sent, weight): (u64, f64),
+        most_bins: usize,
+    ) {
+        let users = tier.count + 1;
+        let [share, rest] = [sent, users - sent].map(|count| count as f64 / users as f64);
+        let report = |one: f64, zero: f64| {
+            [(0, share * zero + rest * tier.truthful()), (1, share * one + rest * tier.flipped())]
+        };
+        let (p, q) = (self.target.truthful(), self.target.flipped());
+        let mut noise = Count::binomial(sent - 1, tier.odds().value()).window(self.tail);
+        noise.error *= 2.0;
+        pairs.add_totals(&noise, [&report(p, q), &report(q, p)], weight, most_bins);
     }
 
     /// Any others who all hold 0. The best statistic is the ones less their expected share of the

@@ -5,16 +5,18 @@ mod coins;
 mod enumerate;
 pub mod equal;
 pub mod poisson;
+mod tied_mean;
 mod two_binomials;
 
 use super::BinaryRound;
+use super::pool::Sample;
 use super::signal::Signal;
 use super::worlds::{MOST_TIERS, Worlds};
 use crate::bound::{Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::{Method, Profile, Request};
 use crate::shuffle::cohort::Sampling;
-use crate::shuffle::mixture::open;
+use crate::shuffle::mixture::{mix, open};
 use crate::shuffle::population::Tier;
 
 pub const LOCAL: Method = Method("local randomization alone");
@@ -55,8 +57,10 @@ pub const ROUTES: &[Route] = &[
         pays: |at, _| !at.is_mixed(),
         ..equal::THINNING
     },
-    equal::THINNING,
+    tied_mean::ROUTE,
     poisson::FAMILY,
+    equal::THINNING,
+    poisson::SENDERS_SHOWN,
     ALONE,
     coins::ROUTE,
     poisson::PRESENCE_SHOWN,
@@ -139,6 +143,28 @@ impl<'a> Situation<'a> {
     /// Whether anyone may be absent.
     fn is_sampled(&self) -> bool {
         self.holds_target || !self.sampling.is_certain(self.target.rate)
+    }
+
+    /// Whether the others can be thinned to one rate, which is at least the target's.
+    fn is_pooled(&self) -> bool {
+        self.round.pools.as_ref().is_some_and(|pools| self.target.rate <= pools.rate)
+    }
+
+    /// Mixes `bound` over the pools and the numbers of messages, which are grouped to within
+    /// `width`. The situation must be pooled.
+    fn over_samples(
+        &self,
+        request: &Request,
+        width: f64,
+        ceiling: &[Upper],
+        bound: impl Fn(&Sample, &Request, &[Upper]) -> Result<Vec<Upper>> + Sync,
+    ) -> Result<Vec<Upper>> {
+        let pools = self.round.pools.as_ref().expect("the route holds");
+        mix(&pools.cases(request.tail, width), request, ceiling, |pool, request, ceiling| {
+            let grouping = Request { accuracy: width, ..*request };
+            let samples = pool.samples(self.sampling, [self.target.rate, pools.rate], &grouping);
+            mix(&samples, request, ceiling, &bound)
+        })
     }
 
     /// Whether there is more to the round than equal users who all take part.

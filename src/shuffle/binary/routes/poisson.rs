@@ -5,8 +5,8 @@
 //! `Poisson(a) - Poisson(b)` with `a + b = V - 1/4`: see docs/poisson-family.md. A range of `b` is
 //! bounded by its smallest `a` and smallest `b`, since more independent noise is post-processing.
 //!
-//! Under sampling, all senders but one are revealed, and the last message is diluted by a user
-//! whose input is left free. `V` and the dilution are then random, and are bounded by ladders.
+//! Under sampling, the last message is diluted by a user whose input is left free, and the other
+//! messages are the noise: see docs/sampled-users.md.
 
 use super::equal::block_edges;
 use super::{Route, Situation};
@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::kernel::{Ceiling, Direction, Mechanism, Method, Profile, Request};
 use crate::shuffle::binary::SMOOTH_VARIANCE;
 use crate::shuffle::binary::noise::StandIns;
+use crate::shuffle::binary::pool::Sample;
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::cohort::Sampling;
 use crate::shuffle::mixture::mix;
@@ -29,13 +30,28 @@ const LEFT_OUT: f64 = 0.25;
 /// The stand-ins are chosen by how well they dilute at this typical level.
 const TYPICAL_LEVEL: f64 = 4.0;
 
+/// Nobody is revealed: a sample's noise is least when all the others hold one value.
 pub const FAMILY: Route = Route {
     method: METHOD,
-    holds: |_| true,
+    holds: |at| !at.is_sampled() || at.is_pooled(),
     pays: |at, _| at.is_mixed() && at.is_sampled(),
     bound: |at, request, ceiling| {
-        let ladder =
-            if at.holds_target { unequal_rates(at, request) } else { one_rate(at, request) };
+        if !at.is_sampled() {
+            return family(&at.signal, at.round.noise.variance(), Dilution::NONE, request, ceiling);
+        }
+        at.over_samples(request, request.accuracy, ceiling, |sample, request, ceiling| {
+            of_sample(&at.signal, sample, request, ceiling)
+        })
+    },
+};
+
+/// Reveals all senders but one, so that no rate has to be thinned to another.
+pub const SENDERS_SHOWN: Route = Route {
+    method: METHOD,
+    holds: |at| at.holds_target,
+    pays: |at, _| at.is_mixed(),
+    bound: |at, request, ceiling| {
+        let ladder = unequal_rates(at, request);
         mix(&ladder, request, ceiling, |&(dilution, variance), request, ceiling| {
             family(&at.signal, variance, dilution, request, ceiling)
         })
@@ -82,20 +98,15 @@ fn family(
     envelope(&Blocks { start: 0, end: edges.len() - 1, profile: &profile }, request, ceiling)
 }
 
-/// Cases of the last message's dilution, and the variance of the rest.
-fn one_rate(at: &Situation, request: &Request) -> Ladder<(Dilution, Lower)> {
-    let noise = &at.round.noise;
-    if !at.is_sampled() {
-        return Ladder::certain((Dilution::NONE, noise.variance()));
-    }
-    let (users, little_noise) = (noise.users + 1, request.tail.part(4).risk(1));
-    let case = |messages: u64| {
-        let revealed = messages.saturating_sub(1);
-        let share = Upper::new(messages as f64) / users as f64;
-        let dilution = Dilution { share, floors: [noise.flip_of_the_rest(revealed); 2] };
-        (dilution, noise.of_sample(revealed, little_noise.level))
-    };
-    at.sampling.messages(users, at.target.rate, request).map(case).unless(little_noise.chance)
+/// The bound for one sample, whatever the others hold.
+pub fn of_sample(
+    signal: &Signal,
+    sample: &Sample,
+    request: &Request,
+    ceiling: &[Upper],
+) -> Result<Vec<Upper>> {
+    let dilution = Dilution { share: sample.share, floors: [sample.least_stand_in; 2] };
+    family(signal, sample.variance(sample.means()).low, dilution, request, ceiling)
 }
 
 /// The last message is the target's with probability `o / (o + u / N)`, for the target's odds

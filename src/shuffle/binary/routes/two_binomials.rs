@@ -98,7 +98,7 @@ impl Group {
 }
 
 /// The least value that the count exceeds with probability at most `chance`.
-fn quantile(law: &Window, chance: Lower) -> u64 {
+pub fn quantile(law: &Window, chance: Lower) -> u64 {
     let mut above = law.cut.value();
     // A window's error is many roundings for each entry, so twice that covers this sum too.
     let within = law.mass.iter().rev().take_while(|&mass| {
