@@ -61,9 +61,18 @@ impl<T> Ladder<T> {
         worst: impl Fn(f64) -> T,
         close: impl Fn(&T, &T) -> bool,
     ) -> Self {
-        let top = tail.risk(1).level;
         let next = |level: &f64| Some(LEVEL_GROWTH.0 * level + LEVEL_GROWTH.1);
-        let levels = std::iter::successors(Some(FIRST_LEVEL), next);
+        Self::at_levels(std::iter::successors(Some(FIRST_LEVEL), next), tail, worst, close)
+    }
+
+    /// The same, at as many of these rising levels as the tail needs.
+    pub fn at_levels(
+        levels: impl Iterator<Item = f64>,
+        tail: Tail,
+        worst: impl Fn(f64) -> T,
+        close: impl Fn(&T, &T) -> bool,
+    ) -> Self {
+        let top = tail.risk(1).level;
         let mut rungs: Vec<Rung<T>> = Vec::new();
         let mut merged_from: Option<T> = None;
         let mut beyond = Upper::ONE;

@@ -23,6 +23,17 @@ pub fn open(request: &Request) -> Vec<Upper> {
     vec![Upper::ONE; request.losses.len()]
 }
 
+/// Whether `deltas` are anywhere below the ceiling by more than tails explain.
+pub fn gains_on(deltas: &[Upper], ceiling: &[Upper], request: &Request) -> bool {
+    let margin = TAILS_OF_GAIN * request.tail.mass();
+    deltas.iter().zip(ceiling).any(|(delta, cap)| delta.value() + margin < cap.value())
+}
+
+/// Whether a rung at this level may give up the share `lost` of its noise.
+pub fn is_close(level: f64, lost: f64, tolerance: f64) -> bool {
+    lost <= RARE_LEVELS * (1.0 + level).powi(2) * tolerance
+}
+
 /// [`Ladder::from_levels`] for cases that are dear to bound: the rarer they are, the more are merged.
 /// `lost(a, b)` is about the share of the noise that `b` lacks, beside `a`.
 pub fn few_levels<T>(
@@ -31,9 +42,7 @@ pub fn few_levels<T>(
     worst: impl Fn(f64) -> T,
     lost: impl Fn(&T, &T) -> f64,
 ) -> Ladder<T> {
-    let close = |(level, a): &(f64, T), (_, b): &(f64, T)| {
-        lost(a, b) <= RARE_LEVELS * (1.0 + level).powi(2) * tolerance
-    };
+    let close = |(level, a): &(f64, T), (_, b): &(f64, T)| is_close(*level, lost(a, b), tolerance);
     Ladder::from_levels(tail, |level| (level, worst(level)), close).map(|(_, case)| case)
 }
 
@@ -56,10 +65,7 @@ pub fn mix<T: Sync>(
     }
     // A route whose likeliest case is nowhere below the ceiling is not worth the other cases.
     let contested = ceiling.iter().any(|&cap| cap < Upper::ONE);
-    let gains = |(delta, cap): (&Upper, &Upper)| {
-        delta.value() + TAILS_OF_GAIN * request.tail.mass() < cap.value()
-    };
-    if contested && !bound(&heaviest.value, request, ceiling)?.iter().zip(ceiling).any(gains) {
+    if contested && !gains_on(&bound(&heaviest.value, request, ceiling)?, ceiling, request) {
         return Ok(ceiling.to_vec());
     }
     let open = open(request);

@@ -85,6 +85,11 @@ impl Thinning {
         }
     }
 
+    /// About the variance that the copies' bits add.
+    pub fn noise(&self) -> f64 {
+        Tier { count: self.sure + self.mean.value() as u64, ..self.anchor }.noise()
+    }
+
     /// Cases for the number of copies, less `spare` users who may be the target.
     pub fn copies(&self, spare: u64, request: &Request) -> Ladder<u64> {
         let copies = |thinned: Lower| {

@@ -4,6 +4,7 @@
 //! worst target" in docs/mathematics.md), so only the Pareto front needs to be tried.
 
 mod flippers;
+mod headcount;
 mod largest_loss;
 mod noise;
 mod pool;

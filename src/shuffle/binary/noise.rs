@@ -44,11 +44,18 @@ impl Spread {
         self.variance.add(count as f64 * size * size * chance * otherwise);
     }
 
+    pub fn mean(self) -> Interval {
+        self.mean.value()
+    }
+
+    pub fn variance(self) -> Upper {
+        self.variance.value().high
+    }
+
     /// The sum is past each end with probability at most `e^-level`, if no term strays more than
     /// `bound` that way.
     pub fn range(self, bound: Upper, level: f64) -> Interval {
-        let (mean, reach) =
-            (self.mean.value(), bernstein_deviation(self.variance.value().high, bound, level));
+        let (mean, reach) = (self.mean(), bernstein_deviation(self.variance(), bound, level));
         Interval { low: mean.low - reach, high: mean.high + reach }
     }
 }

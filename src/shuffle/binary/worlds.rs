@@ -137,6 +137,17 @@ impl Worlds {
         self.tiers.iter().map(|tier| tier.count).sum()
     }
 
+    /// The datasets of a lone tier with `least..=most` ones.
+    pub fn between(&self, least: u64, most: u64) -> Datasets<'_> {
+        let none = Datasets {
+            worlds: self,
+            settled: Arc::new(Table::nobody()),
+            open: Vec::new(),
+            depth: 0,
+        };
+        none.with(Open { tier: 0, least, most })
+    }
+
     /// Every dataset.
     pub fn root(&self) -> Datasets<'_> {
         let mut open: Vec<_> = self

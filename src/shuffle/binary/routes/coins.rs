@@ -10,6 +10,7 @@ use crate::bound::window::Window;
 use crate::bound::{Tail, Upper};
 use crate::error::Result;
 use crate::kernel::{Method, Request};
+use crate::shuffle::binary::headcount::law_of_sum;
 use crate::shuffle::binary::signal::Dilution;
 use crate::shuffle::mixture::mix;
 use crate::shuffle::population::Tier;
@@ -22,12 +23,11 @@ pub const ROUTE: Route = Route {
 };
 
 fn number_of_coins(tiers: &[Tier], tail: Tail) -> Window {
-    if let [tier] = tiers {
+    let law = |tier: &Tier| {
         let odds = tier.odds() * 2.0 / (1.0 - tier.odds());
-        return Count::binomial(tier.count, odds.value()).window(tail);
-    }
-    let (left, right) = tiers.split_at(tiers.len() / 2);
-    number_of_coins(left, tail).plus(&number_of_coins(right, tail), tail)
+        Count::binomial(tier.count, odds.value()).window(tail)
+    };
+    law_of_sum(tiers, &law, tail)
 }
 
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {

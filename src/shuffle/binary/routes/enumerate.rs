@@ -1,6 +1,6 @@
 //! Few users, or few tiers: every dataset, by branch and bound over the boxes of `worlds`.
 
-use super::{ROUGH, Situation};
+use super::{ROUGH, Situation, flipped};
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::kernel::Request;
@@ -17,6 +17,8 @@ const DEEPEST: u32 = 80;
 const WORK: (f64, f64) = (600.0, 15.0);
 /// The share of the budget that a survey gets.
 const ROUGH_EFFORT: f64 = 0.05;
+/// The effort falls once flipped inputs give up less than this share of the noise.
+const WORTH_FULL_EFFORT: f64 = 0.1;
 /// Two budgets in nanoseconds, each with the number of messages or the variance from which it falls.
 /// The effort falls smoothly with size, as do the gains over the other routes.
 const BUDGET_BY_MESSAGES: (f64, f64) = (3e9, 40.0);
@@ -75,10 +77,27 @@ pub fn rounded_up(tiers: &[Tier], groups: usize) -> Vec<Tier> {
     parts.into_iter().map(joined).collect()
 }
 
+/// The share of its budget that a search deserves, beside the route of flipped inputs.
+pub fn worth(at: &Situation) -> f64 {
+    (flipped::expected_loss(at) / WORTH_FULL_EFFORT).strict_min(1.0).powi(2)
+}
+
 /// Over the situation's own datasets. The targets of a front share one budget.
 pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
     let worlds = at.worlds.as_ref().expect("the route holds");
-    search(worlds, &at.signal, request, ceiling, 1.0 / at.round.front.len() as f64)
+    search(worlds, &at.signal, request, ceiling, worth(at) / at.round.front.len() as f64)
+}
+
+/// Over some datasets, in about `budget` nanoseconds.
+pub fn within(
+    datasets: Datasets,
+    signal: &Signal,
+    request: &Request,
+    ceiling: &[Upper],
+    budget: f64,
+) -> Result<Vec<Upper>> {
+    let root = Bounded { datasets, tally: &Tally::new(signal), complete: false };
+    envelope_within(&root, request, ceiling, budget)
 }
 
 /// `effort` is the share of the usual budget that this search may use.

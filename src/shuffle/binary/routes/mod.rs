@@ -4,7 +4,9 @@
 mod coins;
 mod enumerate;
 pub mod equal;
+mod flipped;
 pub mod poisson;
+mod sparse;
 mod tied_mean;
 mod two_binomials;
 
@@ -25,6 +27,8 @@ const TIER_BLOCKS: Method = Method("blocks over tiers");
 const SENSITIVE_LOSS: f64 = 4.0;
 /// With more variance than this, the Poisson family loses too little for finer routes to pay.
 const MUCH_NOISE: f64 = 5000.0;
+/// The families give up at most about this share of the variance, and the second over its root.
+const FAMILY_LOSS: (f64, f64) = (0.005, 0.5);
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
 /// The share of the usual budget for a search over users who were rounded into a few tiers.
@@ -59,7 +63,9 @@ pub const ROUTES: &[Route] = &[
     },
     tied_mean::ROUTE,
     poisson::FAMILY,
-    equal::THINNING,
+    flipped::route::<false>(),
+    flipped::route::<true>(),
+    Route { pays: |at, _| at.is_mixed() && at.thinning_may_win(), ..equal::THINNING },
     poisson::SENDERS_SHOWN,
     ALONE,
     coins::ROUTE,
@@ -83,7 +89,13 @@ const fn rounded<const TIERS: usize>() -> Route {
         pays: |at, _| at.is_sampled() && at.others.len() > 2 * TIERS,
         bound: |at, request, ceiling| {
             let worlds = at.worlds_of(&enumerate::rounded_up(&at.others, TIERS));
-            enumerate::search(&worlds, &at.signal, request, ceiling, ROUNDED_EFFORT)
+            enumerate::search(
+                &worlds,
+                &at.signal,
+                request,
+                ceiling,
+                ROUNDED_EFFORT * enumerate::worth(at),
+            )
         },
     }
 }
@@ -93,7 +105,16 @@ pub fn best(situation: &Situation, request: &Request) -> Result<Profile> {
     let routes = if applies(&&ENUMERATION) { &[ENUMERATION] } else { ROUTES };
     let mut best = Profile::by(LOCAL, open(request));
     for route in routes.iter().filter(applies) {
+        let t0 = std::time::Instant::now(); //DBG
         let deltas = (route.bound)(situation, request, &best.deltas)?;
+        dbg_route(
+            routes.iter().position(|r| std::ptr::eq(r, route)).unwrap(),
+            route,
+            request,
+            &best.deltas,
+            &deltas,
+            t0,
+        ); //DBG
         best.tighten(&Profile::by(route.method, deltas));
     }
     Ok(best)
@@ -167,6 +188,22 @@ impl<'a> Situation<'a> {
         })
     }
 
+    /// About how many messages a sample has, and the least variance of their ones, if pooled.
+    fn typical_sample(&self) -> Option<(f64, f64)> {
+        let pools = self.round.pools.as_ref().filter(|_| self.is_pooled())?;
+        Some(pools.typical(self.sampling))
+    }
+
+    /// Whether thinning to equal users gives up less of a sample's noise than the families do.
+    fn thinning_may_win(&self) -> bool {
+        let (Some((_, variance)), Some(thinning)) = (self.typical_sample(), &self.round.thinning)
+        else {
+            return true;
+        };
+        let kept = self.sampling.drawn_share() * thinning.noise() / variance;
+        1.0 - kept < FAMILY_LOSS.0 + FAMILY_LOSS.1 / variance.sqrt()
+    }
+
     /// Whether there is more to the round than equal users who all take part.
     fn is_irregular(&self) -> bool {
         self.is_mixed() || self.is_sampled()
@@ -183,3 +220,41 @@ impl<'a> Situation<'a> {
         self.signal.gains.iter().map(|&gain| presence * gain).collect()
     }
 }
+//DBGSTART
+fn dbg_route(
+    i: usize,
+    route: &Route,
+    request: &Request,
+    old: &[Upper],
+    new: &[Upper],
+    t0: std::time::Instant,
+) {
+    if std::env::var_os("DBG").is_none() {
+        return;
+    }
+    let l = request.losses;
+    let mut gain = 0.0f64;
+    let w = if l[0] == 0.0 { new[0].value() } else { 0.0 };
+    for k in 0..l.len() {
+        if new[k].value() > 1e3 * request.tail.mass() && new[k] < old[k] {
+            let j = (k..l.len()).find(|&j| old[j] <= new[k]);
+            if let Some(j) = j {
+                let f = (old[j - 1].value() / new[k].value()).ln()
+                    / (old[j - 1].value() / old[j].value().max(1e-300)).ln();
+                gain = gain.max((l[j - 1] + f * (l[j] - l[j - 1]) - l[k]) / (l[k] + w));
+            } else if k == 0 {
+                gain = 9.0
+            }
+        }
+    }
+    eprintln!(
+        "R {}{} n={} acc={:.4} t={:.1} gain={:.4}",
+        i,
+        route.method.0[..8].replace(' ', "_"),
+        l.len(),
+        request.accuracy,
+        t0.elapsed().as_secs_f64() * 1e3,
+        gain
+    );
+}
+//DBGEND

@@ -27,6 +27,8 @@ use crate::strategy::envelope::{Blocks, envelope};
 const METHOD: Method = Method("Poisson family");
 /// The variance of the one Bernoulli variable that the theorem leaves out.
 const LEFT_OUT: f64 = 0.25;
+/// With a variance in this range, the route that ties the mean to it covers this one.
+const TIED: std::ops::Range<f64> = 1e-4..1e4;
 /// The stand-ins are chosen by how well they dilute at this typical level.
 const TYPICAL_LEVEL: f64 = 4.0;
 
@@ -34,7 +36,9 @@ const TYPICAL_LEVEL: f64 = 4.0;
 pub const FAMILY: Route = Route {
     method: METHOD,
     holds: |at| !at.is_sampled() || at.is_pooled(),
-    pays: |at, _| at.is_mixed() && at.is_sampled(),
+    pays: |at, _| {
+        at.is_mixed() && at.typical_sample().is_some_and(|(_, variance)| !TIED.contains(&variance))
+    },
     bound: |at, request, ceiling| {
         if !at.is_sampled() {
             return family(&at.signal, at.round.noise.variance(), Dilution::NONE, request, ceiling);

@@ -7,7 +7,7 @@
 //! variance `k x (1 - x)`. Inside a box, each variable is thinned to the `x` nearest 1/2, and the
 //! number of trials that are left is revealed.
 
-use super::two_binomials::quantile;
+use super::sparse::at_few_losses;
 use super::{Route, Situation, poisson};
 use crate::bound::concentration::bernstein_deviation;
 use crate::bound::count::Count;
@@ -16,6 +16,7 @@ use crate::bound::{Interval, Lower, Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::envelope::Region;
 use crate::kernel::{Direction, Method, Request};
+use crate::shuffle::binary::headcount::quantile;
 use crate::shuffle::binary::pool::{Sample, widest_variance};
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::mixture::few_levels;
@@ -24,7 +25,10 @@ use crate::strategy::envelope::envelope;
 pub const ROUTE: Route = Route {
     method: Method("binomial and Poisson family"),
     holds: |at| at.is_pooled(),
-    pays: |at, _| at.is_mixed() && USEFUL_VARIANCE.contains(&typical(at).1),
+    pays: |at, _| {
+        at.is_mixed()
+            && at.typical_sample().is_some_and(|(_, variance)| USEFUL_VARIANCE.contains(&variance))
+    },
     bound: profile,
 };
 
@@ -38,6 +42,11 @@ const FINAL_WASTE: (f64, f64) = (4.0, 0.5);
 /// Numbers of messages are grouped by this many standard deviations, and a group's bound needs only
 /// this share of that accuracy.
 const GROUPING: (f64, f64) = (0.35, 0.3);
+/// Noise with little variance loses much to its lattice anyway, so the accuracy may be this over the
+/// variance, up to the second.
+const LUMPY: (f64, f64) = (0.03, 0.01);
+/// Losses are this many times the accuracy apart.
+const LOSS_GAP: f64 = 4.0;
 /// Revealing a count costs about this many of its standard deviations.
 const REVEALING: f64 = 1.5;
 /// An error in the stand-in's chance costs about as much variance as this many standard deviations.
@@ -200,7 +209,7 @@ impl Family<'_> {
         let fewest = |level: f64| trials.fewest(removed.as_ref(), level);
         let noise = |count: u64| rate.value() + count as f64 * chance * (1.0 - chance);
         let lost = |a: &u64, b: &u64| 1.0 - noise(*b) / noise(*a).strict_max(f64::MIN_POSITIVE);
-        let ladder = few_levels(tail, self.accuracy, fewest, lost);
+        let ladder = few_levels(tail, 0.5 * self.accuracy, fewest, lost);
         let cases = ladder.rungs.iter().map(|rung| {
             let count = Count::of_successes(rung.value, chance);
             let taken = if counts_ones { count.complement() } else { count };
@@ -235,10 +244,8 @@ impl Trials {
 
     /// There are fewer with probability at most `e^-level`.
     fn fewest(&self, removed: Option<&Window>, level: f64) -> u64 {
-        let chance = Lower::new(-level).exp();
-        let counted = removed
-            .filter(|law| law.cut.value() <= chance.value())
-            .map_or(0, |law| self.sure.saturating_sub(quantile(law, chance)));
+        let most_removed = removed.and_then(|law| quantile(law, Lower::new(-level).exp()));
+        let counted = most_removed.map_or(0, |removed| self.sure.saturating_sub(removed));
         // From half the level on, more mean adds more than it strays.
         let variance = (self.mean.value() - self.squares).at_least(0.5 * level);
         let least = self.mean - bernstein_deviation(variance, Upper::ONE, level);
@@ -261,8 +268,7 @@ impl Region for Cover<'_> {
     fn split(&self, accuracy: f64) -> Vec<Self> {
         let sample = self.family.sample;
         let allowed = |datasets: &Datasets, most: Upper| {
-            FINAL_WASTE.0 * accuracy * datasets.variance.low.value()
-                + FINAL_WASTE.1 * last_variance(most).value()
+            accuracy * datasets.variance.low.value() + FINAL_WASTE.1 * last_variance(most).value()
         };
         let parts = match self.members {
             Members::All => self.family.roots(),
@@ -331,25 +337,24 @@ fn wastes(datasets: &Datasets, x: Interval, binomial: Interval) -> [f64; 3] {
     ]
 }
 
-/// About how many messages a sample has, and the least variance of their ones.
-fn typical(at: &Situation) -> (f64, f64) {
-    at.round.pools.as_ref().expect("the route holds").typical(at.sampling)
-}
-
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    let (messages, variance) = typical(at);
+    let (messages, variance) = at.typical_sample().expect("the route holds");
     let scatter = if at.sampling.draw().is_some() { 0.0 } else { 1.0 / (messages + 1.0).sqrt() };
     let faded = FADED_ACCURACY * (variance / USEFUL_VARIANCE.end).strict_min(1.0).sqrt();
     let width = request.accuracy.strict_max(faded).strict_max(GROUPING.0 * scatter);
-    let accuracy = request.accuracy.strict_max(faded).strict_max(GROUPING.1 * width);
-    let request = &Request { accuracy, ..*request };
-    at.over_samples(request, width, ceiling, |sample, request, ceiling| {
-        let ceiling = poisson::of_sample(&at.signal, sample, request, ceiling)?;
-        if sample.variance(sample.means()).low.value() < USEFUL_VARIANCE.start {
-            return Ok(ceiling);
-        }
-        let Request { tail, accuracy, .. } = *request;
-        let family = &Family { sample, signal: &at.signal, tail, accuracy };
-        envelope(&Cover { family, members: Members::All, depth: 0 }, request, &ceiling)
+    let coarse = (LUMPY.0 / variance).strict_min(LUMPY.1).strict_max(GROUPING.1 * width);
+    let accuracy = request.accuracy.strict_max(faded).strict_max(coarse);
+    let request = &Request { accuracy: FINAL_WASTE.0 * accuracy, ..*request };
+    at_few_losses(request, LOSS_GAP * accuracy, ceiling, |request, ceiling| {
+        let signal = &Signal::new(at.target, request.losses);
+        at.over_samples(request, width, ceiling, |sample, request, ceiling| {
+            let ceiling = poisson::of_sample(signal, sample, request, ceiling)?;
+            if sample.variance(sample.means()).low.value() < USEFUL_VARIANCE.start {
+                return Ok(ceiling);
+            }
+            let Request { tail, accuracy, .. } = *request;
+            let family = &Family { sample, signal, tail, accuracy };
+            envelope(&Cover { family, members: Members::All, depth: 0 }, request, &ceiling)
+        })
     })
 }

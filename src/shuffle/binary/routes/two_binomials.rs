@@ -16,6 +16,7 @@ use crate::bound::{Bound, Interval, Lower, Side, Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::envelope::{Region, raise};
 use crate::kernel::{Method, Request};
+use crate::shuffle::binary::headcount::quantile;
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::population::Tier;
 use crate::strategy::envelope::envelope_within;
@@ -97,17 +98,6 @@ impl Group {
     }
 }
 
-/// The least value that the count exceeds with probability at most `chance`.
-pub fn quantile(law: &Window, chance: Lower) -> u64 {
-    let mut above = law.cut.value();
-    // A window's error is many roundings for each entry, so twice that covers this sum too.
-    let within = law.mass.iter().rev().take_while(|&mass| {
-        above += mass * (1.0 + 2.0 * law.error);
-        above <= chance.value()
-    });
-    (law.last() - within.count() as i64).max(0) as u64
-}
-
 impl Cover<'_> {
     /// The ranges of one user's variance in the smaller and in the larger binomial.
     fn variances(&self) -> [Interval; 2] {
@@ -166,7 +156,9 @@ impl Region for Cover<'_> {
         let constants = groups.map(count);
         // Either of the two counts may be past its quantile.
         let worst = |level: f64| {
-            constants.each_ref().map(|law| quantile(law, Lower::new(-level).exp() / 2.0))
+            constants
+                .each_ref()
+                .map(|law| quantile(law, Lower::new(-level).exp() / 2.0).unwrap_or(u64::MAX))
         };
         let ladder = Ladder::from_levels(tail, worst, |a, b| a == b);
         let cases = ladder.rungs.iter().map(|rung| {
