@@ -33,6 +33,8 @@ pub trait Region: Sized + Send + Sync {
     fn work(&self) -> f64;
 }
 
+type Limits<'a> = dyn Fn(&[Upper], &mut [f64]) + Sync + 'a;
+
 pub struct Search<'a> {
     /// Some other bound on every world.
     pub ceiling: &'a [Upper],
@@ -40,7 +42,9 @@ pub struct Search<'a> {
     /// The most work to do.
     pub budget: f64,
     /// Writes the deltas at or below which a region needs no splitting, given some that are reached.
-    pub tolerate: &'a (dyn Fn(&[Upper], &mut [f64]) + Sync),
+    pub tolerate: &'a Limits<'a>,
+    /// The same, for a ceiling that makes the whole search needless.
+    pub suffice: &'a Limits<'a>,
     pub cancel: &'a Cancel,
 }
 
@@ -73,7 +77,9 @@ impl Search<'_> {
         if unavoidable > self.budget || !self.visit(first.as_ref().unwrap_or(root), &mut state)? {
             return Ok(None);
         }
-        if within(self.ceiling, &state.limit) {
+        let mut enough = state.limit.clone();
+        (self.suffice)(&state.reached, &mut enough);
+        if within(self.ceiling, &enough) {
             return Ok(Some((self.ceiling.to_vec(), 0.0)));
         }
         let mut frontier = root.split(self.accuracy);

@@ -7,7 +7,9 @@ use crate::kernel::envelope::{Region, Search};
 
 /// A region within this share of the accuracy of one that is reached needs no splitting.
 const TOLERANCE: f64 = 0.15;
-/// Nor does one that is above it by this share, which is round-off, and this share of the tail.
+/// No search is needed if the ceiling is within this share of it from the likeliest worst world.
+const SUFFICIENT: f64 = 0.6;
+/// Any delta may be higher by this share, which is round-off, and this share of the tail.
 const ALWAYS_TOLERATED: (f64, f64) = (1e-9, 0.25);
 /// The last node has no slope, so its allowance is at most this many times its delta.
 const STEEPEST_END: f64 = 50.0;
@@ -23,9 +25,19 @@ fn search<R: Region>(
     ceiling: &[Upper],
     budget: f64,
 ) -> Result<Option<(Vec<Upper>, f64)>> {
-    let tolerate = &|reached: &[Upper], limit: &mut [f64]| tolerate(request, reached, limit);
-    Search { ceiling, accuracy: request.accuracy, budget, tolerate, cancel: request.cancel }
-        .run(root)
+    let limits = |share: f64| {
+        move |reached: &[Upper], limit: &mut [f64]| tolerate(request, share, reached, limit)
+    };
+    let (tolerate, suffice) = (&limits(TOLERANCE), &limits(SUFFICIENT));
+    Search {
+        ceiling,
+        accuracy: request.accuracy,
+        budget,
+        tolerate,
+        suffice,
+        cancel: request.cancel,
+    }
+    .run(root)
 }
 
 /// The least of `ceiling`, which is some other bound, and the envelope of `root`.
@@ -63,13 +75,12 @@ pub fn envelope_within<R: Region>(
     Ok(bound)
 }
 
-/// Writes the deltas that lie a small share of epsilon to the right of `deltas`.
-fn tolerate(request: &Request, deltas: &[Upper], limit: &mut [f64]) {
+/// Writes the deltas that lie a `share` of the accuracy to the right of `deltas`.
+fn tolerate(request: &Request, share: f64, deltas: &[Upper], limit: &mut [f64]) {
     let (losses, first) = (request.losses, deltas[0].value());
     // Near loss 0, the scale is the width of the loss rather than the loss itself.
     let width = if losses[0] == 0.0 { first } else { 0.0 };
-    let (accuracy, floor) =
-        (TOLERANCE * request.accuracy, ALWAYS_TOLERATED.1 * request.tail.mass());
+    let (accuracy, floor) = (share * request.accuracy, ALWAYS_TOLERATED.1 * request.tail.mass());
     let mut allowance = first;
     for (index, delta) in deltas.iter().map(|delta| delta.value()).enumerate() {
         allowance = match deltas.get(index + 1) {

@@ -109,31 +109,46 @@ impl BinaryRound {
         others
     }
 
-    /// A range of the front is dominated by its largest `eps0` with its largest rate.
-    fn against(&self, range: &[Tier], request: &Request) -> Result<Profile> {
+    /// A range of the front is dominated by its largest `eps0` with its largest rate. A bound that
+    /// is at most `enough` needs no more work.
+    fn against(&self, range: &[Tier], request: &Request, enough: &[Upper]) -> Result<Profile> {
         if let [target] = *range {
-            return routes::best(&Situation::new(self, target, true, request), request);
+            return routes::best(&Situation::new(self, target, true, request), request, enough);
         }
         let corner = Tier { rate: range[range.len() - 1].rate, ..range[0] };
         let accuracy = (CORNER_ACCURACY.0 * request.accuracy).strict_min(CORNER_ACCURACY.1);
-        routes::best(
-            &Situation::new(self, corner, false, request),
-            &Request { accuracy, ..*request },
-        )
+        let situation = &Situation::new(self, corner, false, request);
+        routes::best(situation, &Request { accuracy, ..*request }, enough)
     }
 
-    /// The worst over a front of several targets.
+    /// The worst over the front. The loudest target goes first, and the rest need only get below it.
     fn against_each(&self, request: &Request) -> Result<Profile> {
         let ranges = self.front.len().min(MOST_RANGES);
-        let undivided = Mutex::new(Vec::new());
+        let edge = |range: usize| range * self.front.len() / ranges;
+        let users = |start: usize, end: usize| &self.front[edge(start)..edge(end)];
+        let loudest = witness::loudest(&self.front).expect("there is a target");
+        let holds_loudest = |&range: &usize| users(range, range + 1).contains(&loudest);
+        let leading = (0..ranges).find(holds_loudest).expect("the ranges cover the front");
+        let none = vec![Upper::ZERO; request.losses.len()];
+        let first = self.against(users(leading, leading + 1), request, &none)?;
+        if ranges == 1 {
+            return Ok(first);
+        }
+        let undivided = Mutex::new(vec![(leading, first.clone())]);
         let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
-            let range =
-                &self.front[start * self.front.len() / ranges..end * self.front.len() / ranges];
+            let known = || undivided.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((_, profile)) =
+                known().iter().find(|known| (known.0, known.0 + 1) == (start, end))
+            {
+                return deltas.copy_from_slice(&profile.deltas);
+            }
             // An interruption is reported by the search itself.
-            let Ok(profile) = self.against(range, request) else { return deltas.fill(Upper::ONE) };
+            let Ok(profile) = self.against(users(start, end), request, &first.deltas) else {
+                return deltas.fill(Upper::ONE);
+            };
             deltas.copy_from_slice(&profile.deltas);
             if end - start == 1 {
-                undivided.lock().unwrap_or_else(PoisonError::into_inner).push((start, profile));
+                known().push((start, profile));
             }
         };
         let deltas = envelope(
@@ -159,7 +174,6 @@ impl Mechanism for BinaryRound {
     fn profile(&self, request: &Request) -> Result<Profile> {
         match self.front.len() {
             0 => Ok(Profile::by(routes::LOCAL, vec![Upper::ZERO; request.losses.len()])),
-            1 => self.against(&self.front, request),
             _ => self.against_each(request),
         }
     }

@@ -16,6 +16,8 @@ use crate::shuffle::scores::{self, Chances, MOST_CELLS, Pairs};
 
 /// About how many nanoseconds a search over the others' inputs may take.
 const SEARCH_BUDGET: f64 = 3e6;
+/// The most nanoseconds for the exact laws of one dataset.
+const MOST_EXACT: f64 = 6e7;
 /// The upper bound for many tiers is dear, so past this many the budget grows with their cube, by up
 /// to the second.
 const MANY_TIERS: (f64, f64) = (10.0, 10.0);
@@ -166,7 +168,13 @@ impl Attack<'_> {
         let found = if self.others.len() <= MOST_SEARCHED && work < 0.5 * budget {
             self.search(&worlds, (budget / work) as usize)?
         } else {
-            self.judge(&self.by_size()?.map_or_else(|| self.scored(), Ok)?, Vec::new())
+            match self.by_size()? {
+                Some(pairs) => self.judge(&pairs, Vec::new()),
+                None if self.others.len() <= MOST_SEARCHED && work < MOST_EXACT => {
+                    self.search(&worlds, 1)?
+                }
+                None => self.judge(&self.scored()?, Vec::new()),
+            }
         };
         Ok(self.extremes().into_iter().fold(found, better))
     }

@@ -15,6 +15,8 @@ use crate::strategy::envelope::{envelope, envelope_within};
 const DEEPEST: u32 = 80;
 /// About the nanoseconds that a box takes besides its table, and for each cell.
 const WORK: (f64, f64) = (600.0, 15.0);
+/// About the nanoseconds up to which trying every dataset beats trying other routes first.
+const QUICK: f64 = 2e8;
 /// The share of the budget that a survey gets.
 const ROUGH_EFFORT: f64 = 0.05;
 /// The effort falls once flipped inputs give up less than this share of the noise.
@@ -88,6 +90,22 @@ pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<V
     search(worlds, &at.signal, request, ceiling, worth(at) / at.round.front.len() as f64)
 }
 
+/// Whether even a look at every dataset would take little time.
+pub fn is_quick(at: &Situation) -> bool {
+    let worlds = at.worlds.as_ref().expect("the route holds");
+    let halves =
+        worlds.tiers.iter().enumerate().map(|(tier, users)| (tier, [users.count.div_ceil(2); 2]));
+    let (work, cells) = worlds.work(halves);
+    worlds.datasets() * (WORK.0 + work + WORK.1 * cells) <= QUICK
+}
+
+/// Whatever it costs.
+pub fn every_dataset(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
+    let (datasets, tally) =
+        (at.worlds.as_ref().expect("the route holds").root(), &Tally::new(&at.signal));
+    envelope(&Bounded { datasets, tally, complete: request.accuracy <= ROUGH }, request, ceiling)
+}
+
 /// Over some datasets, in about `budget` nanoseconds.
 pub fn within(
     datasets: Datasets,
@@ -108,16 +126,11 @@ pub fn search(
     ceiling: &[Upper],
     effort: f64,
 ) -> Result<Vec<Upper>> {
-    let (tally, rough) = (&Tally::new(signal), request.accuracy > ROUGH);
-    let effort = if rough { ROUGH_EFFORT * effort } else { effort };
-    let root = Bounded { datasets: worlds.root(), tally, complete: worlds.are_few() && !rough };
-    if worlds.are_few() {
-        return envelope(&root, request, ceiling);
-    }
+    let effort = if request.accuracy > ROUGH { ROUGH_EFFORT * effort } else { effort };
     let noise: f64 = worlds.tiers.iter().map(|tier| tier.noise()).sum();
     let messages: f64 = worlds.tiers.iter().map(|tier| tier.count as f64 * tier.rate).sum();
     let falling =
         |(most, from): (f64, f64), size: f64| most * (from / size).strict_min(1.0).powi(2);
     let budget = falling(BUDGET_BY_MESSAGES, messages) + falling(BUDGET_BY_NOISE, noise);
-    envelope_within(&root, request, ceiling, effort * budget)
+    within(worlds.root(), signal, request, ceiling, effort * budget)
 }

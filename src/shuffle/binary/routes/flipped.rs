@@ -30,9 +30,11 @@ pub const fn route<const NOISELESS: bool>() -> Route {
 
 /// The most nanoseconds for one table, with the quietest user as the anchor and without noise.
 const MOST_TABLE_WORK: [f64; 2] = [4e6, 1e7];
-/// A noiseless anchor is as good up to the first rate, and the route gains nothing once it gives up
-/// the second share of the noise.
-const SMALL_RATE: f64 = 0.003;
+/// Revealing so many flips gives up about all their noise, at the deltas that people ask for.
+const FEW_FLIPS: f64 = 8.0;
+/// A noiseless anchor is good enough if it gives up the first share of the noise, and the route gains
+/// nothing once it gives up the second.
+const SMALL_LOSS: f64 = 0.01;
 const MOST_LOST: f64 = 0.3;
 /// About the nanoseconds for the search in the likeliest case, and the share of that for another.
 const BUDGET: (f64, f64) = (1.5e8, 0.1);
@@ -59,28 +61,33 @@ fn anchor(at: &Situation, noiseless: bool) -> Tier {
     Tier { count: at.others.iter().map(joining).sum::<f64>() as u64, eps0, rate }
 }
 
-/// About the share of the noise that revealing the anchor users' inputs gives up.
-fn lost(at: &Situation, anchor: Tier) -> f64 {
-    let noise: f64 = at.others.iter().map(|tier| tier.noise()).sum();
+/// About the shares of the noise that revealing the anchor users' inputs gives up: to the variance
+/// of their number, and to the chance that hardly any is flipped.
+fn lost(at: &Situation, anchor: Tier) -> [f64; 2] {
+    let noise =
+        at.others.iter().map(|tier| tier.noise()).sum::<f64>().strict_max(f64::MIN_POSITIVE);
+    let of_inputs = (1.0 - anchor.noise() / noise).strict_max(0.0);
     let rate = at.sampling.presence(anchor.rate).high.value();
-    rate * (1.0 - anchor.noise() / noise.strict_max(f64::MIN_POSITIVE)).strict_max(0.0)
+    [rate * of_inputs, FEW_FLIPS * of_inputs * anchor.rate / noise]
 }
 
 /// Whether the best anchor is noiseless, if any is worth trying.
 fn best_anchor(at: &Situation) -> Option<bool> {
-    let rate = at.sampling.presence(at.round.pools.as_ref()?.rate).high.value();
+    if at.round.pools.is_none() || at.others.is_empty() || !at.is_mixed() {
+        return None;
+    }
+    let suffices = lost(at, anchor(at, true)).iter().sum::<f64>() < SMALL_LOSS;
     let is_affordable = |&noiseless: &bool| {
         let anchor = anchor(at, noiseless);
         let (work, _) = at.worlds_of(&[anchor]).work([(0, [anchor.count / 2; 2])].into_iter());
-        work <= MOST_TABLE_WORK[usize::from(noiseless)] && lost(at, anchor) < MOST_LOST
+        work <= MOST_TABLE_WORK[usize::from(noiseless)] && lost(at, anchor)[0] < MOST_LOST
     };
-    let choices = [false, true].into_iter().filter(|&noiseless| noiseless || rate > SMALL_RATE);
-    choices.filter(|_| at.is_mixed() && !at.others.is_empty()).find(is_affordable)
+    [false, true].into_iter().filter(|&noiseless| noiseless || !suffices).find(is_affordable)
 }
 
 /// About the share of the noise that this route gives up.
 pub fn expected_loss(at: &Situation) -> f64 {
-    best_anchor(at).map_or(1.0, |noiseless| lost(at, anchor(at, noiseless)))
+    best_anchor(at).map_or(1.0, |noiseless| lost(at, anchor(at, noiseless)).iter().sum())
 }
 
 /// Cases for the anchor users, from the best to the worst.
@@ -129,7 +136,7 @@ fn profile(
     request: &Request,
     ceiling: &[Upper],
 ) -> Result<Vec<Upper>> {
-    let accuracy = request.accuracy.strict_max(ACCURACY_PER_LOSS * lost(at, anchor));
+    let accuracy = request.accuracy.strict_max(ACCURACY_PER_LOSS * lost(at, anchor)[0]);
     let (request, local) = (&Request { accuracy, ..*request }, at.local());
     let ladder = cases(&at.others, anchor, request.tail.part(4), accuracy);
     let mut each: Vec<Vec<Upper>> = Vec::new();

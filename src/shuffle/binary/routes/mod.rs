@@ -45,12 +45,12 @@ pub struct Route {
 const ALONE: Route =
     Route { method: LOCAL, holds: |_| true, pays: |_, _| true, bound: |at, _, _| Ok(at.local()) };
 
-/// Every dataset. Where it is worth trying, no other route is.
+/// Every dataset. Where that is quick, no other route is worth trying.
 pub const ENUMERATION: Route = Route {
     method: Method("enumeration"),
     holds: |at| at.worlds.is_some(),
-    pays: |at, _| at.is_irregular() && at.worlds.as_ref().is_some_and(Worlds::are_few),
-    bound: |at, request, _| enumerate::profile(at, request, &at.local()),
+    pays: |at, request| at.is_enumerable() && request.accuracy <= ROUGH,
+    bound: enumerate::every_dataset,
 };
 
 /// The likeliest winner goes first, since the others stop as soon as they cannot beat it.
@@ -72,10 +72,11 @@ pub const ROUTES: &[Route] = &[
     poisson::PRESENCE_SHOWN,
     Route {
         method: TIER_BLOCKS,
-        pays: |at, _| at.is_irregular(),
+        pays: |at, request| at.is_irregular() && !(ENUMERATION.pays)(at, request),
         bound: enumerate::profile,
         ..ENUMERATION
     },
+    ENUMERATION,
     rounded::<2>(),
     rounded::<3>(),
     two_binomials::ROUTE,
@@ -86,7 +87,7 @@ const fn rounded<const TIERS: usize>() -> Route {
     Route {
         method: TIER_BLOCKS,
         holds: |at| !at.holds_target && !at.others.is_empty(),
-        pays: |at, _| at.is_sampled() && at.others.len() > 2 * TIERS,
+        pays: |at, _| at.is_sampled() && at.others.len() > 2 * TIERS && !at.is_enumerable(),
         bound: |at, request, ceiling| {
             let worlds = at.worlds_of(&enumerate::rounded_up(&at.others, TIERS));
             enumerate::search(
@@ -100,9 +101,14 @@ const fn rounded<const TIERS: usize>() -> Route {
     }
 }
 
-pub fn best(situation: &Situation, request: &Request) -> Result<Profile> {
+/// Stops once the bound is at most `enough` at every loss.
+pub fn best(situation: &Situation, request: &Request, enough: &[Upper]) -> Result<Profile> {
     let applies = |route: &&Route| (route.holds)(situation) && (route.pays)(situation, request);
-    let routes = if applies(&&ENUMERATION) { &[ENUMERATION] } else { ROUTES };
+    if situation.is_enumerable() && enumerate::is_quick(situation) {
+        let deltas = enumerate::every_dataset(situation, request, &situation.local())?;
+        return Ok(Profile::by(ENUMERATION.method, deltas));
+    }
+    let routes = ROUTES;
     let mut best = Profile::by(LOCAL, open(request));
     for route in routes.iter().filter(applies) {
         let t0 = std::time::Instant::now(); //DBG
@@ -116,6 +122,9 @@ pub fn best(situation: &Situation, request: &Request) -> Result<Profile> {
             t0,
         ); //DBG
         best.tighten(&Profile::by(route.method, deltas));
+        if best.deltas.iter().zip(enough).all(|(delta, enough)| delta <= enough) {
+            break;
+        }
     }
     Ok(best)
 }
@@ -207,6 +216,10 @@ impl<'a> Situation<'a> {
     /// Whether there is more to the round than equal users who all take part.
     fn is_irregular(&self) -> bool {
         self.is_mixed() || self.is_sampled()
+    }
+
+    fn is_enumerable(&self) -> bool {
+        self.is_irregular() && self.worlds.as_ref().is_some_and(Worlds::are_few)
     }
 
     /// Whether the users differ, all take part, and add so little noise that its exact shape matters.

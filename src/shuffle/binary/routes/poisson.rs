@@ -9,6 +9,7 @@
 //! messages are the noise: see docs/sampled-users.md.
 
 use super::equal::block_edges;
+use super::tied_mean::{LEAST_VARIANCE, most_variance};
 use super::{Route, Situation};
 use crate::bound::count::Count;
 use crate::bound::ladder::Ladder;
@@ -27,8 +28,8 @@ use crate::strategy::envelope::{Blocks, envelope};
 const METHOD: Method = Method("Poisson family");
 /// The variance of the one Bernoulli variable that the theorem leaves out.
 const LEFT_OUT: f64 = 0.25;
-/// With a variance in this range, the route that ties the mean to it covers this one.
-const TIED: std::ops::Range<f64> = 1e-4..1e4;
+/// Below this share of its largest variance, the route that ties the mean covers this one.
+const TIED: f64 = 0.1;
 /// The stand-ins are chosen by how well they dilute at this typical level.
 const TYPICAL_LEVEL: f64 = 4.0;
 
@@ -36,8 +37,9 @@ const TYPICAL_LEVEL: f64 = 4.0;
 pub const FAMILY: Route = Route {
     method: METHOD,
     holds: |at| !at.is_sampled() || at.is_pooled(),
-    pays: |at, _| {
-        at.is_mixed() && at.typical_sample().is_some_and(|(_, variance)| !TIED.contains(&variance))
+    pays: |at, request| {
+        let tied = LEAST_VARIANCE..TIED * most_variance(request);
+        at.is_mixed() && at.typical_sample().is_some_and(|(_, variance)| !tied.contains(&variance))
     },
     bound: |at, request, ceiling| {
         if !at.is_sampled() {

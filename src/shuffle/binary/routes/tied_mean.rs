@@ -25,16 +25,19 @@ use crate::strategy::envelope::envelope;
 pub const ROUTE: Route = Route {
     method: Method("binomial and Poisson family"),
     holds: |at| at.is_pooled(),
-    pays: |at, _| {
+    pays: |at, request| {
         at.is_mixed()
-            && at.typical_sample().is_some_and(|(_, variance)| USEFUL_VARIANCE.contains(&variance))
+            && at.typical_sample().is_some_and(|(_, variance)| {
+                (LEAST_VARIANCE..most_variance(request)).contains(&variance)
+            })
     },
     bound: profile,
 };
 
-/// With less noise there is nothing to gain. Towards the top, the accuracy falls to the second
-/// constant, at which the Poisson family is as good.
-const USEFUL_VARIANCE: std::ops::Range<f64> = 1e-4..2e5;
+/// With less noise there is nothing to gain. The gain also fades with the variance, sooner in a
+/// composition, and the accuracy with it, to where the Poisson family is as good.
+pub const LEAST_VARIANCE: f64 = 1e-4;
+const MOST_VARIANCE: (f64, f64) = (2e5, 4e3);
 const FADED_ACCURACY: f64 = 0.01;
 /// A box is final if it gives up this many times the accuracy of the variance, besides this share
 /// of what leaving out `Bernoulli(y)` costs anyway.
@@ -337,10 +340,15 @@ fn wastes(datasets: &Datasets, x: Interval, binomial: Interval) -> [f64; 3] {
     ]
 }
 
+/// A composition asks for all losses, and weighs the small ones, where skew matters little.
+pub fn most_variance(request: &Request) -> f64 {
+    if request.losses[0] > 0.0 { MOST_VARIANCE.0 } else { MOST_VARIANCE.1 }
+}
+
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
     let (messages, variance) = at.typical_sample().expect("the route holds");
     let scatter = if at.sampling.draw().is_some() { 0.0 } else { 1.0 / (messages + 1.0).sqrt() };
-    let faded = FADED_ACCURACY * (variance / USEFUL_VARIANCE.end).strict_min(1.0).sqrt();
+    let faded = FADED_ACCURACY * (variance / most_variance(request)).strict_min(1.0).sqrt();
     let width = request.accuracy.strict_max(faded).strict_max(GROUPING.0 * scatter);
     let coarse = (LUMPY.0 / variance).strict_min(LUMPY.1).strict_max(GROUPING.1 * width);
     let accuracy = request.accuracy.strict_max(faded).strict_max(coarse);
@@ -349,7 +357,7 @@ fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<U
         let signal = &Signal::new(at.target, request.losses);
         at.over_samples(request, width, ceiling, |sample, request, ceiling| {
             let ceiling = poisson::of_sample(signal, sample, request, ceiling)?;
-            if sample.variance(sample.means()).low.value() < USEFUL_VARIANCE.start {
+            if sample.variance(sample.means()).low.value() < LEAST_VARIANCE {
                 return Ok(ceiling);
             }
             let Request { tail, accuracy, .. } = *request;

@@ -8,24 +8,35 @@
 //! constant 1 with probability at most `(x2 - x1) / (1 - x1)`, and otherwise `Bernoulli(x1)`.
 //! Reveal the constants and leave them out.
 
-use super::{ROUGH, Route, Situation};
+use super::sparse::at_few_losses;
+use super::{ROUGH, Route};
 use crate::bound::count::Count;
-use crate::bound::ladder::Ladder;
 use crate::bound::window::Window;
 use crate::bound::{Bound, Interval, Lower, Side, Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::envelope::{Region, raise};
 use crate::kernel::{Method, Request};
+use crate::shuffle::binary::SMOOTH_VARIANCE;
 use crate::shuffle::binary::headcount::quantile;
 use crate::shuffle::binary::signal::{Dilution, Signal};
+use crate::shuffle::mixture::few_levels;
 use crate::shuffle::population::Tier;
 use crate::strategy::envelope::envelope_within;
 
 pub const ROUTE: Route = Route {
     method: Method("two-binomial family"),
     holds: |at| !at.is_sampled() && !at.others.is_empty(),
-    pays: |at, request| request.accuracy < ROUGH && at.has_lumpy_noise(),
-    bound: profile,
+    pays: |at, request| request.accuracy < ROUGH && at.has_lumpy_noise() && !at.is_enumerable(),
+    bound: |at, request, ceiling| {
+        let gap = if at.round.noise.variance().value() < SMOOTH_VARIANCE {
+            LOSS_GAP.0
+        } else {
+            LOSS_GAP.1
+        };
+        at_few_losses(request, gap * request.accuracy, ceiling, |request, ceiling| {
+            profile(&at.others, &Signal::new(at.target, request.losses), request, ceiling)
+        })
+    },
 };
 
 /// The largest variance of one user.
@@ -40,6 +51,8 @@ const WORK: (f64, f64, f64) = (4000.0, 500.0, 15.0);
 const AFFORDABLE: (f64, f64, f64) = (0.8, 300.0, 0.25);
 /// A box is final if it gives up this many times the accuracy of the variance.
 const FINAL_WASTE: f64 = 2.0;
+/// Losses are this many times the accuracy apart, for lumpy noise and for smooth.
+const LOSS_GAP: (f64, f64) = (1.0, 8.0);
 /// A range of gaps is not split below this share of the mean variance.
 const NARROWEST_GAP: f64 = 1e-6;
 /// Among fewer users than this, the lattice can make the family worse with one more noisy user than
@@ -58,6 +71,8 @@ struct Family<'a> {
     mean: f64,
     signal: &'a Signal,
     tail: Tail,
+    /// The share of the variance that merging cases may give up.
+    tolerance: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -160,7 +175,11 @@ impl Region for Cover<'_> {
                 .each_ref()
                 .map(|law| quantile(law, Lower::new(-level).exp() / 2.0).unwrap_or(u64::MAX))
         };
-        let ladder = Ladder::from_levels(tail, worst, |a, b| a == b);
+        let lost = |a: &[u64; 2], b: &[u64; 2]| {
+            let lost = |side: usize| (b[side] - a[side]) as f64 * groups[side][0].least;
+            (lost(0) + lost(1)) / (self.family.mean * self.family.users as f64)
+        };
+        let ladder = few_levels(tail, self.family.tolerance, worst, lost);
         let cases = ladder.rungs.iter().map(|rung| {
             let [smaller, larger] = [0, 1].map(|side| {
                 let [own, guests] = groups[side];
@@ -239,14 +258,19 @@ fn best_subset(others: &[Tier], spare: u64, signal: &Signal, tail: Tail) -> Opti
         .map(|(_, subset)| subset)
 }
 
-fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    let (others, signal) = (&at.others, &at.signal);
+fn profile(
+    others: &[Tier],
+    signal: &Signal,
+    request: &Request,
+    ceiling: &[Upper],
+) -> Result<Vec<Upper>> {
     let are_few = others.iter().map(|tier| tier.count).sum::<u64>() < SPARE_USERS.0;
     let spares = 0..=if are_few { SPARE_USERS.1 } else { 0 };
     let mut subsets = spares.filter_map(|spare| best_subset(others, spare, signal, request.tail));
     subsets.try_fold(ceiling.to_vec(), |ceiling, (users, variance)| {
         let mean = (variance / users as f64).value();
-        let family = &Family { users, mean, signal, tail: request.tail };
+        let family =
+            &Family { users, mean, signal, tail: request.tail, tolerance: request.accuracy };
         let root = Cover {
             family,
             sizes: (0, users / 2),
