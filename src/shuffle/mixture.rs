@@ -15,8 +15,8 @@ use crate::kernel::Request;
 const RARE_CASES: (f64, f64) = (0.5, 50.0);
 /// A bound within this many tails of the ceiling gains nothing.
 const TAILS_OF_GAIN: f64 = 2.0;
-/// A rung at a level may give up `(1 + level)^2` times this share of the tolerance.
-const RARE_LEVELS: f64 = 0.35;
+/// The logarithm of delta over the tail that is cut for it, and the least steepness that is assumed.
+const STEEPNESS: (f64, f64) = (10.0, 5.0);
 
 /// No bound yet, at each of the request's losses.
 pub fn open(request: &Request) -> Vec<Upper> {
@@ -29,9 +29,15 @@ pub fn gains_on(deltas: &[Upper], ceiling: &[Upper], request: &Request) -> bool 
     deltas.iter().zip(ceiling).any(|(delta, cap)| delta.value() + margin < cap.value())
 }
 
-/// Whether a rung at this level may give up the share `lost` of its noise.
-pub fn is_close(level: f64, lost: f64, tolerance: f64) -> bool {
-    lost <= RARE_LEVELS * (1.0 + level).powi(2) * tolerance
+/// About how fast the logarithm of delta rises as noise is lost, at the delta that this tail suits.
+pub fn steepness(tail: Tail) -> f64 {
+    (-tail.mass().ln() - STEEPNESS.0).strict_max(STEEPNESS.1)
+}
+
+/// Whether a rung at this level, and so about this rare, may give up the share `lost` of its noise.
+pub fn is_close(level: f64, lost: f64, tail: Tail, tolerance: f64) -> bool {
+    let steepness = steepness(tail);
+    (steepness * lost).exp_m1() <= steepness * tolerance * (0.5 * level).exp()
 }
 
 /// [`Ladder::from_levels`] for cases that are dear to bound: the rarer they are, the more are merged.
@@ -42,7 +48,8 @@ pub fn few_levels<T>(
     worst: impl Fn(f64) -> T,
     lost: impl Fn(&T, &T) -> f64,
 ) -> Ladder<T> {
-    let close = |(level, a): &(f64, T), (_, b): &(f64, T)| is_close(*level, lost(a, b), tolerance);
+    let close =
+        |(level, a): &(f64, T), (_, b): &(f64, T)| is_close(*level, lost(a, b), tail, tolerance);
     Ladder::from_levels(tail, |level| (level, worst(level)), close).map(|(_, case)| case)
 }
 

@@ -21,6 +21,8 @@ const FINER_TAIL: f64 = 1e3;
 const LARGEST_ERROR: f64 = 0.1;
 /// The relative error in the chances of the target's own report: a short formula, and its split.
 const REPORT_ERROR: f64 = 48.0 * UNIT;
+/// The total of a kernel with at most so many scores is within that error too.
+const FEW_SCORES: usize = 16;
 /// Smaller chances are not divided by.
 const LEAST_DIVISOR: f64 = 1e-200;
 /// More groups are added in parallel.
@@ -110,16 +112,23 @@ impl Pairs {
             .fold((0, 0), |(low, high), &(score, _)| (score.min(low), score.max(high)));
         let totals: Vec<i64> = (noise.first + low..=noise.last() + high).collect();
         let width = totals.len().div_ceil(most_bins);
+        // Noise that falls in a bin whatever the target's score is common to both datasets.
+        let of_all = |dataset: usize| target[dataset].iter().map(|entry| entry.1).sum::<f64>();
+        let any_score = Chances::of([of_all(0), of_all(1)]);
         self.chances.extend(totals.chunks(width).map(|bin| {
-            let mut sum = Chances::default();
+            let end =
+                if kernel.len() <= FEW_SCORES { bin[bin.len() - 1] - high + 1 } else { i64::MIN };
+            let (inside, mut sum) = (bin[0] - low..end, Chances::default());
+            sum.add(any_score, weight * inside.clone().map(|value| noise.at(value)).sum::<f64>());
             for &(score, chances) in &kernel {
-                let others: f64 = bin.iter().map(|total| noise.at(total - score)).sum();
-                sum.add(chances, weight * others);
+                let edge =
+                    bin.iter().map(|total| total - score).filter(|value| !inside.contains(value));
+                sum.add(chances, weight * edge.map(|value| noise.at(value)).sum::<f64>());
             }
             sum
         }));
         // A bin's sum, a kernel's sum, and the products.
-        let rounding = (width + kernel.len() + 4) as f64 * UNIT;
+        let rounding = (width + kernel.len() + 5) as f64 * UNIT;
         self.error = self.error.strict_max(noise.error + noise.cut.value() + rounding);
         self.stray = self.stray.max(noise.cut * weight);
     }
@@ -167,23 +176,26 @@ fn window_of(kernel: &[(i64, f64)]) -> Window {
     Window { first, mass, cut: Upper::new(UNDERFLOW), error: (16 + kernel.len()) as f64 * UNIT }
 }
 
-/// The total of `count` reports with one kernel.
-fn repeated(kernel: &[(i64, f64)], count: u64, tail: Tail, cancel: &Cancel) -> Result<Window> {
-    let one = window_of(kernel);
-    if let ([low, high], 2..) = (&one.mass[..], count)
-        && *low > LEAST_DIVISOR
-    {
-        let mut total = Count::binomial(count, high / low).window(tail);
+/// The total of `count` reports that have one of two neighbouring scores.
+fn binomial(one: &Window, count: u64, tail: Tail) -> Option<Window> {
+    let (&[low, high], 2..) = (&one.mass[..], count) else { return None };
+    (low > LEAST_DIVISOR).then(|| {
+        let total = Count::binomial(count, high / low).window(tail);
         // The odds carry the kernel's rounding, which grows with the distance from the mode.
-        (total.first, total.error) = (total.first + one.first * count as i64, 4.0 * total.error);
-        return Ok(total);
-    }
-    (0..count.ilog2()).rev().try_fold(one.clone(), |partial, bit| {
+        Window { first: total.first + one.first * count as i64, error: 4.0 * total.error, ..total }
+    })
+}
+
+/// The total of so many reports with each law, by doubling all of them together.
+fn repeated(groups: &[(u64, Window)], tail: Tail, cancel: &Cancel) -> Result<Window> {
+    let stages =
+        groups.iter().map(|(count, _)| u64::BITS - count.leading_zeros()).max().unwrap_or(0);
+    (0..stages).rev().try_fold(Window::point(0), |partial, bit| {
         cancel.check()?;
-        // This partial sum is used `2^bit` times, and there are two sums at each of up to 64 stages.
-        let tail = tail.part((128u64 << bit) as f64);
-        let doubled = partial.plus_quickly(&partial, tail);
-        Ok(if count >> bit & 1 == 1 { doubled.plus(&one, tail) } else { doubled })
+        // This partial sum is used `2^bit` times, and there are up to 64 stages.
+        let tail = tail.part(64.0 * (1u64 << bit) as f64);
+        let added = groups.iter().filter(|(count, _)| count >> bit & 1 == 1);
+        Ok(added.fold(partial.plus_quickly(&partial, tail), |sum, (_, one)| sum.plus(one, tail)))
     })
 }
 
@@ -203,8 +215,13 @@ pub fn total<T: Sync>(
     }
     cancel.check()?;
     let tail = tail.part(4.0 * HANDFUL as f64);
-    groups.iter().try_fold(Window::point(0), |sum, group| {
-        let (count, kernel) = describe(group);
-        Ok(sum.plus_quickly(&repeated(&kernel, count, tail, cancel)?, tail))
-    })
+    let (mut sum, mut rest) = (Window::point(0), Vec::new());
+    for (count, kernel) in groups.iter().map(describe) {
+        let one = window_of(&kernel);
+        match binomial(&one, count, tail) {
+            Some(total) => sum = sum.plus_quickly(&total, tail),
+            None => rest.push((count, one)),
+        }
+    }
+    Ok(sum.plus_quickly(&repeated(&rest, tail, cancel)?, tail))
 }

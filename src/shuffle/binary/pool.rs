@@ -7,11 +7,11 @@
 
 use super::noise::{Noise, Spread, Total};
 use crate::bound::concentration::bernstein_deviation;
-use crate::bound::ladder::Ladder;
+use crate::bound::ladder::{Ladder, Rung};
+use crate::bound::window::Window;
 use crate::bound::{Interval, Lower, Strict, Tail, Upper};
-use crate::kernel::Request;
 use crate::shuffle::cohort::{Cohort, Sampling};
-use crate::shuffle::mixture::few_levels;
+use crate::shuffle::mixture::{few_levels, steepness};
 use crate::shuffle::population::Tier;
 
 /// Honest users besides the target, who all have one rate.
@@ -32,6 +32,16 @@ pub struct Pools {
     /// If users are thinned, this has the means to expect.
     typical: Pool,
     thinned: Option<Thinned>,
+}
+
+/// Rough figures for a typical sample, by which routes are chosen.
+#[derive(Debug, Clone, Copy)]
+pub struct Outlook {
+    pub messages: f64,
+    /// The least variance of their ones.
+    pub variance: f64,
+    /// The relative standard deviation of the pool's size.
+    pub doubt: f64,
 }
 
 /// Sums over the users who join the pool: of 1, and of how far each is from the typical means.
@@ -113,10 +123,15 @@ impl Pools {
         Some(Self { rate, typical, thinned })
     }
 
-    /// About how many messages a sample has, and the least variance of their ones.
-    pub fn typical(&self, sampling: Sampling) -> (f64, f64) {
-        let messages = (self.typical.users + 1) as f64 * sampling.presence(self.rate).high.value();
-        (messages, messages * self.typical.variance.value())
+    pub fn outlook(&self, sampling: Sampling) -> Outlook {
+        let users = (self.typical.users + 1) as f64;
+        let messages = users * sampling.presence(self.rate).high.value();
+        let joining = self.thinned.as_ref().map_or(0.0, |thinned| thinned.users.variance().value());
+        Outlook {
+            messages,
+            variance: messages * self.typical.variance.value(),
+            doubt: joining.sqrt() / users,
+        }
     }
 
     /// Cases for the pool, which give up about `tolerance` of its noise by being few.
@@ -155,12 +170,44 @@ fn narrowest_variance(range: Interval) -> Lower {
     at(range.low.value()).min(at(range.high.value()))
 }
 
+/// Groups numbers of messages, `width` apart where they matter. Returns the largest of each group,
+/// and how many times coarser it may be. A small delta comes from the larger samples.
+fn grouped(messages: &Window, width: f64, steepness: f64) -> Ladder<(u64, f64)> {
+    let moment = |of: &dyn Fn(f64) -> f64| -> f64 {
+        (messages.first..).zip(&messages.mass).map(|(count, mass)| mass * of(count as f64)).sum()
+    };
+    let mean = moment(&|count| count);
+    let deviation = moment(&|count| (count - mean).powi(2)).sqrt().strict_max(1.0);
+    let last_to_matter =
+        (steepness * deviation / mean.strict_max(1.0)).strict_min(steepness.sqrt());
+    let slack = |least: i64, most: i64| {
+        let score = (mean.clamp(least as f64, most as f64) - mean) / deviation;
+        1.0 + (score - score.clamp(0.0, last_to_matter)).powi(2)
+    };
+    let (mut rungs, mut most) = (Vec::new(), messages.last());
+    while most >= messages.first {
+        let fits =
+            |&least: &i64| (most - least) as f64 <= width * least as f64 * slack(least, most);
+        let least = (messages.first..=most).rev().take_while(fits).last().unwrap_or(most);
+        let weight = messages.at_most((least..=most).map(|count| messages.at(count)));
+        rungs.push(Rung { weight, value: (most as u64, slack(least, most)) });
+        most = least - 1;
+    }
+    Ladder { rungs, uncovered: messages.cut }
+}
+
 impl Pool {
     /// Cases for the number of messages, for the target's rate and the pool's, which is no smaller.
     /// A larger sample dominates a smaller.
-    pub fn samples(self, sampling: Sampling, rates: [f64; 2], request: &Request) -> Ladder<Sample> {
-        let ([own, rate], stray) = (rates, request.tail.part(4).risk(1));
-        let sample = |messages: u64| {
+    pub fn samples(
+        self,
+        sampling: Sampling,
+        rates: [f64; 2],
+        tail: Tail,
+        width: f64,
+    ) -> Ladder<Sample> {
+        let ([own, rate], stray) = (rates, tail.part(4).risk(1));
+        let sample = |(messages, slack): (u64, f64)| {
             let (senders, absent) = (messages.saturating_sub(1), self.users + 1 - messages);
             // The pool's odds of taking part, over the target's.
             let relative = match own == rate {
@@ -175,6 +222,7 @@ impl Pool {
                 pool: self,
                 senders,
                 share,
+                slack,
                 level: stray.level,
                 least_stand_in: self.flips.low,
             };
@@ -182,7 +230,15 @@ impl Pool {
             sample.least_stand_in = sample.unsampled_mean(flips, self.flips, self.scatter);
             sample
         };
-        sampling.messages(self.users + 1, rate, request).map(sample).unless(stray.chance)
+        let messages = match sampling.draw() {
+            Some(drawn) => Ladder::certain((drawn, 1.0)),
+            None => grouped(
+                &sampling.window(self.users + 1, rate, tail.part(8)),
+                width,
+                steepness(tail),
+            ),
+        };
+        messages.map(sample).unless(stray.chance)
     }
 }
 
@@ -194,6 +250,8 @@ pub struct Sample {
     senders: u64,
     /// The chance that the last message is the target's.
     pub share: Upper,
+    /// How many times coarser its bound may be, since it matters less.
+    pub slack: f64,
     level: f64,
     /// The chance that the stand-in sends a given bit, whatever the others hold.
     pub least_stand_in: Lower,

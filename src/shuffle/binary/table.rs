@@ -54,22 +54,26 @@ impl Table {
         Window::point(0).into()
     }
 
-    /// `holders[0]` users of a tier hold 0, and `holders[1]` hold 1.
-    pub fn of_tier(tier: Tier, holders: [u64; 2], tail: Tail) -> Self {
+    /// `holders[0]` users of a tier hold 0, and `holders[1]` hold 1. Here and in a sum, rows of
+    /// more than `most` messages are left out, for a caller who gives them no weight.
+    pub fn of_tier(tier: Tier, holders: [u64; 2], most: i64, tail: Tail) -> Self {
         let flips = holders.map(|users| Count::binomial(users, tier.odds().value()));
         match holders {
             _ if tier.rate == 1.0 => flips[0].minus(flips[1], tail).into(),
-            [zeros, 0] => Self::sampled(tier, zeros, false, tail),
-            [0, ones] => Self::sampled(tier, ones, true, tail),
+            [zeros, 0] => Self::sampled(tier, zeros, false, most, tail),
+            [0, ones] => Self::sampled(tier, ones, true, most, tail),
             [zeros, ones] => {
                 let tail = tail.part(3);
-                Self::sampled(tier, zeros, false, tail)
-                    .plus(&Self::sampled(tier, ones, true, tail), tail)
+                Self::sampled(tier, zeros, false, most, tail).plus(
+                    &Self::sampled(tier, ones, true, most, tail),
+                    most,
+                    tail,
+                )
             }
         }
     }
 
-    fn sampled(tier: Tier, users: u64, input: bool, tail: Tail) -> Self {
+    fn sampled(tier: Tier, users: u64, input: bool, most: i64, tail: Tail) -> Self {
         let messages = Count::of_successes(users, tier.rate).window(tail.part(4));
         let mut table = Self {
             first: messages.first,
@@ -79,7 +83,7 @@ impl Table {
             error: 0.0,
         };
         let (odds, for_rows) = (tier.odds().value(), tail.part(8));
-        for (sent, &weight) in (messages.first..).zip(&messages.mass) {
+        for (sent, &weight) in (messages.first..=most.max(messages.first)).zip(&messages.mass) {
             let share = for_rows
                 .given(weight * messages.mass.len() as f64)
                 .capped(MOST_CUT_FROM_A_ROW, for_rows);
@@ -124,8 +128,9 @@ impl Table {
     }
 
     /// The law for two disjoint sets of users together.
-    pub fn plus(&self, other: &Self, tail: Tail) -> Self {
-        let height = self.rows.len() + other.rows.len() - 1;
+    pub fn plus(&self, other: &Self, most: i64, tail: Tail) -> Self {
+        let wanted = (most - self.first - other.first).max(0) as usize + 1;
+        let height = (self.rows.len() + other.rows.len() - 1).min(wanted);
         let mut sum = Self {
             first: self.first + other.first,
             rows: Vec::with_capacity(height),
@@ -245,11 +250,11 @@ impl<'a> Tally<'a> {
         let mut total = [[cut.value(), 0.0]; 2];
         for (index, delta) in deltas.iter_mut().enumerate().rev() {
             let (gain, beta) = (self.signal.gains[index].value(), self.signal.betas[index].value());
-            let values = [0, 1].map(|order| {
-                let (total, sum) = (&mut total[order], sums[index + 1][order]);
+            let mut values = [0.0; 2];
+            for ((value, total), sum) in values.iter_mut().zip(&mut total).zip(sums[index + 1]) {
                 *total = [total[0] + sum[0], total[1] + sum[1]];
-                gain * total[0] - beta * total[1]
-            });
+                *value = gain * total[0] - beta * total[1];
+            }
             *delta = Upper::new(values[0].strict_max(values[1])).at_least(0.0);
         }
     }

@@ -78,7 +78,9 @@ impl Worlds {
     }
 
     pub fn with_tier(&self, table: &Table, tier: usize, holders: [u64; 2]) -> Table {
-        table.plus(&Table::of_tier(self.tiers[tier], holders, self.step_tail()), self.step_tail())
+        let (most, tail) =
+            (self.draw.map_or(i64::MAX, |(drawn, _)| drawn as i64), self.step_tail());
+        table.plus(&Table::of_tier(self.tiers[tier], holders, most, tail), most, tail)
     }
 
     /// About how many nanoseconds a table with these zeros and ones takes, and its number of cells.

@@ -124,7 +124,7 @@ fn cases(others: &[Tier], anchor: Tier, tail: Tail, tolerance: f64) -> Ladder<Ho
     let close = |(level, a): &(f64, Holders), (_, b): &(f64, Holders)| {
         let lost = |more: f64, less: f64| (more - less) / more.strict_max(f64::MIN_POSITIVE);
         let lost = lost(noise(a), noise(b)).strict_max(lost(a.users as f64, b.users as f64));
-        is_close(*level, lost, tolerance)
+        is_close(*level, lost, tail, 0.5 * tolerance)
     };
     let levels = std::iter::successors(Some(LEVELS.0), |level| Some(LEVELS.1 * level + LEVELS.2));
     Ladder::at_levels(levels, tail, worst, close).map(|(_, holders)| holders)

@@ -11,7 +11,7 @@ mod tied_mean;
 mod two_binomials;
 
 use super::BinaryRound;
-use super::pool::Sample;
+use super::pool::{Outlook, Sample};
 use super::signal::Signal;
 use super::worlds::{MOST_TIERS, Worlds};
 use crate::bound::{Strict, Tail, Upper};
@@ -28,7 +28,7 @@ const SENSITIVE_LOSS: f64 = 4.0;
 /// With more variance than this, the Poisson family loses too little for finer routes to pay.
 const MUCH_NOISE: f64 = 5000.0;
 /// The families give up at most about this share of the variance, and the second over its root.
-const FAMILY_LOSS: (f64, f64) = (0.005, 0.5);
+const FAMILY_LOSS: (f64, f64) = (0.02, 0.5);
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
 /// The share of the usual budget for a search over users who were rounded into a few tiers.
@@ -61,10 +61,10 @@ pub const ROUTES: &[Route] = &[
         pays: |at, _| !at.is_mixed(),
         ..equal::THINNING
     },
-    tied_mean::ROUTE,
-    poisson::FAMILY,
     flipped::route::<false>(),
     flipped::route::<true>(),
+    tied_mean::ROUTE,
+    poisson::FAMILY,
     Route { pays: |at, _| at.is_mixed() && at.thinning_may_win(), ..equal::THINNING },
     poisson::SENDERS_SHOWN,
     ALONE,
@@ -190,22 +190,28 @@ impl<'a> Situation<'a> {
         bound: impl Fn(&Sample, &Request, &[Upper]) -> Result<Vec<Upper>> + Sync,
     ) -> Result<Vec<Upper>> {
         let pools = self.round.pools.as_ref().expect("the route holds");
-        mix(&pools.cases(request.tail, width), request, ceiling, |pool, request, ceiling| {
-            let grouping = Request { accuracy: width, ..*request };
-            let samples = pool.samples(self.sampling, [self.target.rate, pools.rate], &grouping);
-            mix(&samples, request, ceiling, &bound)
+        let (accuracy, rates) = (request.accuracy, [self.target.rate, pools.rate]);
+        mix(&pools.cases(request.tail, accuracy), request, ceiling, |pool, request, ceiling| {
+            // A rare pool is bounded more coarsely, but not so much that it decides a small delta.
+            let coarser = (request.accuracy / accuracy).sqrt();
+            let samples = pool.samples(self.sampling, rates, request.tail, coarser * width);
+            mix(&samples, request, ceiling, |sample, request, ceiling| {
+                let accuracy = accuracy * coarser * sample.slack;
+                bound(sample, &Request { accuracy, ..*request }, ceiling)
+            })
         })
     }
 
-    /// About how many messages a sample has, and the least variance of their ones, if pooled.
-    fn typical_sample(&self) -> Option<(f64, f64)> {
+    /// `None` unless the situation is pooled.
+    fn outlook(&self) -> Option<Outlook> {
         let pools = self.round.pools.as_ref().filter(|_| self.is_pooled())?;
-        Some(pools.typical(self.sampling))
+        Some(pools.outlook(self.sampling))
     }
 
     /// Whether thinning to equal users gives up less of a sample's noise than the families do.
     fn thinning_may_win(&self) -> bool {
-        let (Some((_, variance)), Some(thinning)) = (self.typical_sample(), &self.round.thinning)
+        let (Some(Outlook { variance, .. }), Some(thinning)) =
+            (self.outlook(), &self.round.thinning)
         else {
             return true;
         };
@@ -246,6 +252,12 @@ fn dbg_route(
         return;
     }
     let l = request.losses;
+    if std::env::var_os("DBG2").is_some() {
+        for k in (0..l.len()).rev().step_by(1 + l.len() / 50).take(14) {
+            eprint!("{:.2e}:{:.1e} ", l[k], new[k].value());
+        }
+        eprintln!("tail {:e}", request.tail.mass());
+    }
     let mut gain = 0.0f64;
     let w = if l[0] == 0.0 { new[0].value() } else { 0.0 };
     for k in 0..l.len() {

@@ -9,7 +9,7 @@
 //! messages are the noise: see docs/sampled-users.md.
 
 use super::equal::block_edges;
-use super::tied_mean::{LEAST_VARIANCE, most_variance};
+use super::tied_mean::relative_variance;
 use super::{Route, Situation};
 use crate::bound::count::Count;
 use crate::bound::ladder::Ladder;
@@ -29,7 +29,9 @@ const METHOD: Method = Method("Poisson family");
 /// The variance of the one Bernoulli variable that the theorem leaves out.
 const LEFT_OUT: f64 = 0.25;
 /// Below this share of its largest variance, the route that ties the mean covers this one.
-const TIED: f64 = 0.1;
+const TIED: f64 = 0.05;
+/// A group of numbers of messages is this many times the accuracy wide.
+const GROUP_WIDTH: f64 = 1.5;
 /// The stand-ins are chosen by how well they dilute at this typical level.
 const TYPICAL_LEVEL: f64 = 4.0;
 
@@ -38,16 +40,19 @@ pub const FAMILY: Route = Route {
     method: METHOD,
     holds: |at| !at.is_sampled() || at.is_pooled(),
     pays: |at, request| {
-        let tied = LEAST_VARIANCE..TIED * most_variance(request);
-        at.is_mixed() && at.typical_sample().is_some_and(|(_, variance)| !tied.contains(&variance))
+        let is_tied = relative_variance(at, request).is_some_and(|share| share < TIED);
+        at.is_mixed() && at.is_sampled() && !is_tied
     },
     bound: |at, request, ceiling| {
         if !at.is_sampled() {
             return family(&at.signal, at.round.noise.variance(), Dilution::NONE, request, ceiling);
         }
-        at.over_samples(request, request.accuracy, ceiling, |sample, request, ceiling| {
-            of_sample(&at.signal, sample, request, ceiling)
-        })
+        at.over_samples(
+            request,
+            GROUP_WIDTH * request.accuracy,
+            ceiling,
+            |sample, request, ceiling| of_sample(&at.signal, sample, request, ceiling),
+        )
     },
 };
 

@@ -8,7 +8,7 @@
 //! number of trials that are left is revealed.
 
 use super::sparse::at_few_losses;
-use super::{Route, Situation, poisson};
+use super::{Route, Situation, flipped, poisson};
 use crate::bound::concentration::bernstein_deviation;
 use crate::bound::count::Count;
 use crate::bound::window::Window;
@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::kernel::envelope::Region;
 use crate::kernel::{Direction, Method, Request};
 use crate::shuffle::binary::headcount::quantile;
-use crate::shuffle::binary::pool::{Sample, widest_variance};
+use crate::shuffle::binary::pool::{Outlook, Sample, widest_variance};
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::mixture::few_levels;
 use crate::strategy::envelope::envelope;
@@ -25,26 +25,27 @@ use crate::strategy::envelope::envelope;
 pub const ROUTE: Route = Route {
     method: Method("binomial and Poisson family"),
     holds: |at| at.is_pooled(),
-    pays: |at, request| {
-        at.is_mixed()
-            && at.typical_sample().is_some_and(|(_, variance)| {
-                (LEAST_VARIANCE..most_variance(request)).contains(&variance)
-            })
-    },
+    pays: |at, request| relative_variance(at, request).is_some_and(|share| share < 1.0),
     bound: profile,
 };
 
-/// With less noise there is nothing to gain. The gain also fades with the variance, sooner in a
-/// composition, and the accuracy with it, to where the Poisson family is as good.
-pub const LEAST_VARIANCE: f64 = 1e-4;
+/// With less noise than the first, only samples of more messages than the second gain, since tables
+/// serve smaller ones. Below the third there is nothing to gain at all.
+const LITTLE_NOISE: (f64, f64, f64) = (2.0, 500.0, 1e-4);
+/// The gain fades with the variance: for one run, and sooner in a composition. The accuracy fades
+/// with it, to where the Poisson family is as good.
 const MOST_VARIANCE: (f64, f64) = (2e5, 4e3);
-const FADED_ACCURACY: f64 = 0.01;
+const FADED_ACCURACY: f64 = 0.004;
+/// Flipped inputs are as good if they give up this share of the noise.
+const RIVAL_LOSS: f64 = 0.025;
+/// The accuracy need not be finer than this share of the doubt about the pool's size.
+const ACCURACY_PER_DOUBT: f64 = 0.5;
 /// A box is final if it gives up this many times the accuracy of the variance, besides this share
 /// of what leaving out `Bernoulli(y)` costs anyway.
 const FINAL_WASTE: (f64, f64) = (4.0, 0.5);
 /// Numbers of messages are grouped by this many standard deviations, and a group's bound needs only
 /// this share of that accuracy.
-const GROUPING: (f64, f64) = (0.35, 0.3);
+const GROUPING: (f64, f64) = (0.5, 0.15);
 /// Noise with little variance loses much to its lattice anyway, so the accuracy may be this over the
 /// variance, up to the second.
 const LUMPY: (f64, f64) = (0.03, 0.01);
@@ -212,7 +213,7 @@ impl Family<'_> {
         let fewest = |level: f64| trials.fewest(removed.as_ref(), level);
         let noise = |count: u64| rate.value() + count as f64 * chance * (1.0 - chance);
         let lost = |a: &u64, b: &u64| 1.0 - noise(*b) / noise(*a).strict_max(f64::MIN_POSITIVE);
-        let ladder = few_levels(tail, 0.5 * self.accuracy, fewest, lost);
+        let ladder = few_levels(tail, 0.25 * self.accuracy, fewest, lost);
         let cases = ladder.rungs.iter().map(|rung| {
             let count = Count::of_successes(rung.value, chance);
             let taken = if counts_ones { count.complement() } else { count };
@@ -340,27 +341,41 @@ fn wastes(datasets: &Datasets, x: Interval, binomial: Interval) -> [f64; 3] {
     ]
 }
 
+/// The variance of a typical sample, over the most at which the route pays. `None` if it does not
+/// pay for another reason.
+pub fn relative_variance(at: &Situation, request: &Request) -> Option<f64> {
+    let Outlook { messages, variance, .. } = at.outlook().filter(|_| at.is_mixed())?;
+    let least = if messages > LITTLE_NOISE.1 { LITTLE_NOISE.2 } else { LITTLE_NOISE.0 };
+    let is_needed = variance >= least && flipped::expected_loss(at) > RIVAL_LOSS;
+    is_needed.then(|| variance / most_variance(request))
+}
+
 /// A composition asks for all losses, and weighs the small ones, where skew matters little.
-pub fn most_variance(request: &Request) -> f64 {
+fn most_variance(request: &Request) -> f64 {
     if request.losses[0] > 0.0 { MOST_VARIANCE.0 } else { MOST_VARIANCE.1 }
 }
 
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    let (messages, variance) = at.typical_sample().expect("the route holds");
+    let Outlook { messages, variance, doubt } = at.outlook().expect("the route holds");
     let scatter = if at.sampling.draw().is_some() { 0.0 } else { 1.0 / (messages + 1.0).sqrt() };
     let faded = FADED_ACCURACY * (variance / most_variance(request)).strict_min(1.0).sqrt();
-    let width = request.accuracy.strict_max(faded).strict_max(GROUPING.0 * scatter);
-    let coarse = (LUMPY.0 / variance).strict_min(LUMPY.1).strict_max(GROUPING.1 * width);
+    let width = (2.0 * request.accuracy.strict_max(faded)).strict_max(GROUPING.0 * scatter);
+    let coarse = (LUMPY.0 / variance)
+        .strict_min(LUMPY.1)
+        .strict_max(GROUPING.1 * width)
+        .strict_max(ACCURACY_PER_DOUBT * doubt);
     let accuracy = request.accuracy.strict_max(faded).strict_max(coarse);
-    let request = &Request { accuracy: FINAL_WASTE.0 * accuracy, ..*request };
+    let request = &Request { accuracy, ..*request };
     at_few_losses(request, LOSS_GAP * accuracy, ceiling, |request, ceiling| {
         let signal = &Signal::new(at.target, request.losses);
         at.over_samples(request, width, ceiling, |sample, request, ceiling| {
-            let ceiling = poisson::of_sample(signal, sample, request, ceiling)?;
-            if sample.variance(sample.means()).low.value() < LEAST_VARIANCE {
+            let rough = &Request { accuracy: 2.0 * request.accuracy, ..*request };
+            let ceiling = poisson::of_sample(signal, sample, rough, ceiling)?;
+            if sample.variance(sample.means()).low.value() < LITTLE_NOISE.2 {
                 return Ok(ceiling);
             }
-            let Request { tail, accuracy, .. } = *request;
+            let (tail, accuracy) = (request.tail, FINAL_WASTE.0 * request.accuracy);
+            let request = &Request { accuracy, ..*request };
             let family = &Family { sample, signal, tail, accuracy };
             envelope(&Cover { family, members: Members::All, depth: 0 }, request, &ceiling)
         })

@@ -33,8 +33,9 @@ pub const ROUTE: Route = Route {
         } else {
             LOSS_GAP.1
         };
+        let losses = request.losses.len();
         at_few_losses(request, gap * request.accuracy, ceiling, |request, ceiling| {
-            profile(&at.others, &Signal::new(at.target, request.losses), request, ceiling)
+            profile(&at.others, &Signal::new(at.target, request.losses), losses, request, ceiling)
         })
     },
 };
@@ -73,6 +74,8 @@ struct Family<'a> {
     tail: Tail,
     /// The share of the variance that merging cases may give up.
     tolerance: f64,
+    /// The number of losses that work is counted for.
+    losses: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -220,7 +223,7 @@ impl Region for Cover<'_> {
 
     fn work(&self) -> f64 {
         let deviation = (self.family.mean * self.family.users as f64).sqrt();
-        WORK.0 + WORK.1 * deviation + WORK.2 * self.family.signal.gains.len() as f64
+        WORK.0 + WORK.1 * deviation + WORK.2 * self.family.losses as f64
     }
 }
 
@@ -261,6 +264,7 @@ fn best_subset(others: &[Tier], spare: u64, signal: &Signal, tail: Tail) -> Opti
 fn profile(
     others: &[Tier],
     signal: &Signal,
+    losses: usize,
     request: &Request,
     ceiling: &[Upper],
 ) -> Result<Vec<Upper>> {
@@ -269,8 +273,14 @@ fn profile(
     let mut subsets = spares.filter_map(|spare| best_subset(others, spare, signal, request.tail));
     subsets.try_fold(ceiling.to_vec(), |ceiling, (users, variance)| {
         let mean = (variance / users as f64).value();
-        let family =
-            &Family { users, mean, signal, tail: request.tail, tolerance: request.accuracy };
+        let family = &Family {
+            users,
+            mean,
+            signal,
+            tail: request.tail,
+            losses,
+            tolerance: request.accuracy,
+        };
         let root = Cover {
             family,
             sizes: (0, users / 2),
