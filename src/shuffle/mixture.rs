@@ -17,6 +17,8 @@ const RARE_CASES: (f64, f64) = (0.5, 50.0);
 const TAILS_OF_GAIN: f64 = 2.0;
 /// The logarithm of delta over the tail that is cut for it, and the least steepness that is assumed.
 const STEEPNESS: (f64, f64) = (10.0, 5.0);
+/// The first of the fine levels, and the line that gives each from the one before.
+const FINE_LEVELS: (f64, f64, f64) = (0.1, 1.12, 0.1);
 
 /// No bound yet, at each of the request's losses.
 pub fn open(request: &Request) -> Vec<Upper> {
@@ -38,6 +40,11 @@ pub fn steepness(tail: Tail) -> f64 {
 pub fn is_close(level: f64, lost: f64, tail: Tail, tolerance: f64) -> bool {
     let steepness = steepness(tail);
     (steepness * lost).exp_m1() <= steepness * tolerance * (0.5 * level).exp()
+}
+
+/// Levels for a count whose exact quantiles are known.
+pub fn fine_levels() -> impl Iterator<Item = f64> {
+    std::iter::successors(Some(FINE_LEVELS.0), |level| Some(FINE_LEVELS.1 * level + FINE_LEVELS.2))
 }
 
 /// [`Ladder::from_levels`] for cases that are dear to bound: the rarer they are, the more are merged.

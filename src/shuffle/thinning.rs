@@ -17,7 +17,7 @@ const LEAST_USEFUL_FLOOR: f64 = 1e-12;
 /// A smaller floor has lost its relative accuracy.
 const LEAST_FLOOR: f64 = 1e-290;
 /// An anchor is judged by its number of thinned copies, less this many standard deviations.
-const CAUTION: f64 = 2.0;
+pub const CAUTION: f64 = 2.0;
 
 pub struct Thinning {
     pub anchor: Tier,
@@ -27,13 +27,36 @@ pub struct Thinning {
     variance: Upper,
 }
 
+/// The anchor's rate. Those who are always present cannot stand in for a sampled target, unless all are.
+pub fn sampled_rate(tiers: &[Tier]) -> f64 {
+    let sampled = tiers.iter().map(|tier| tier.rate).filter(|&rate| rate < 1.0);
+    sampled.reduce(f64::strict_max).unwrap_or(1.0)
+}
+
+/// The chance that a user acts like one with this rate.
+fn presence(tier: Tier, rate: f64) -> f64 {
+    if tier.rate <= rate { tier.rate / rate } else { 0.0 }
+}
+
+/// `floor` must fall with `eps0`, and be within 5 roundings.
+pub fn chance_to_copy(tier: Tier, anchor: Tier, floor: impl Fn(Tier) -> f64) -> f64 {
+    let quiet = match tier.eps0 <= anchor.eps0 {
+        true if tier.rate == anchor.rate => return 1.0,
+        true => 1.0,
+        false => floor(tier) / floor(anchor).strict_max(LEAST_FLOOR),
+    };
+    // Two floors, two quotients and a product. Any smaller chance is valid, and then exact.
+    Lower::counted(presence(tier, anchor.rate) * quiet, 13.0).at_least(0.0).value()
+}
+
 /// The tier whose copies have the most `worth` in all. Any tier would be sound.
-fn anchor(
+pub fn best_anchor(
     tiers: &[Tier],
-    presence: impl Fn(&Tier) -> f64,
     floor: impl Fn(Tier) -> f64,
     worth: impl Fn(Tier) -> f64,
 ) -> Tier {
+    let rate = sampled_rate(tiers);
+    let presence = |tier: &Tier| presence(*tier, rate);
     let floors = |tier: &Tier| tier.count as f64 * presence(tier) * floor(*tier);
     let (mut noisier, mut quieter) = (0.0, tiers.iter().map(floors).sum::<f64>());
     let mut best = (f64::NEG_INFINITY, tiers[0]);
@@ -50,27 +73,19 @@ fn anchor(
             best = (total, tier);
         }
     }
-    best.1
+    Tier { rate, ..best.1 }
 }
 
 impl Thinning {
     /// `tiers` are sorted, and not empty. `floor` must fall with `eps0`, and be within 5 roundings.
     pub fn new(tiers: &[Tier], floor: impl Fn(Tier) -> f64, worth: impl Fn(Tier) -> f64) -> Self {
-        // Those who are always present cannot stand in for a sampled target, unless all are.
-        let sampled = tiers.iter().map(|tier| tier.rate).filter(|&rate| rate < 1.0);
-        let rate = sampled.reduce(f64::strict_max).unwrap_or(1.0);
-        let presence = |tier: &Tier| if tier.rate <= rate { tier.rate / rate } else { 0.0 };
-        let anchor = Tier { rate, ..anchor(tiers, presence, &floor, worth) };
-        let anchor_floor = floor(anchor).strict_max(LEAST_FLOOR);
+        let anchor = best_anchor(tiers, &floor, worth);
         let (mut sure, mut mean, mut variance) = (0, 0.0, 0.0);
         for tier in tiers {
-            if tier.eps0 <= anchor.eps0 && tier.rate == rate {
+            let chance = chance_to_copy(*tier, anchor, &floor);
+            if chance == 1.0 {
                 sure += tier.count;
             } else {
-                let quiet =
-                    if tier.eps0 <= anchor.eps0 { 1.0 } else { floor(*tier) / anchor_floor };
-                // Two floors, two quotients and a product. Any smaller chance is valid, and then exact.
-                let chance = Lower::counted(presence(tier) * quiet, 13.0).value();
                 mean += tier.count as f64 * chance;
                 variance += tier.count as f64 * chance * (1.0 - chance);
             }
@@ -83,11 +98,6 @@ impl Thinning {
             mean: Lower::counted(mean, roundings),
             variance: Upper::counted(variance, roundings),
         }
-    }
-
-    /// About the variance that the copies' bits add.
-    pub fn noise(&self) -> f64 {
-        Tier { count: self.sure + self.mean.value() as u64, ..self.anchor }.noise()
     }
 
     /// Cases for the number of copies, less `spare` users who may be the target.

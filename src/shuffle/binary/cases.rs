@@ -1,247 +1,255 @@
-//! Groups of an equal-user round's datasets, with each order bounded apart.
+//! Groups of a round's datasets, with each order bounded apart, for the recursion over repeats.
 //!
-//! Given `m` messages from fewer than all users, draw `m` of the others, and let the target take the
-//! place of a random one with the chance of being sampled. Show how many of the drawn hold 1. The
-//! user who gave way is then tied to the rest exactly. See "Repeats" in docs/mathematics.md.
+//! The others are thinned to copies of one user. A group holds the datasets whose expected number of
+//! copies who hold 1 is in a range. See "Groups of datasets" in docs/sampled-users.md.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::routes::equal::{block_edges, chance_of_report};
-use super::routes::poisson::family;
+use super::BinaryRound;
+use super::copies::{Copies, share_lost};
+use super::draw::Draw;
+use super::headcount::quantile;
+use super::noise::Noise;
+use super::pool::{Pool, Sample};
+use super::routes::enumerate::at_least_roughly;
+use super::routes::equal::{chance_of_report, is_sample};
+use super::routes::poisson::{GROUP_WIDTH, family};
+use super::routes::sparse::at_few_losses;
 use super::signal::{Dilution, Signal};
-use super::table::{Table, Tally};
-use crate::bound::count::Count;
-use crate::bound::ladder::{Ladder, Rung};
+use super::table::Tally;
+use super::worlds::Worlds;
+use crate::bound::concentration::bernstein_deviation;
+use crate::bound::ladder::Ladder;
 use crate::bound::window::Window;
-use crate::bound::{Interval, Lower, Strict, Tail, UNIT, Upper};
+use crate::bound::{Interval, Lower, Strict, Tail, Upper};
 use crate::error::Result;
-use crate::kernel::envelope::raise;
 use crate::kernel::leap::LEAPS;
 use crate::kernel::{Ceiling, Direction, Mechanism, Profile, Request};
 use crate::shuffle::cohort::Sampling;
-use crate::shuffle::mixture::{mix, open};
+use crate::shuffle::mixture::{few_levels, fine_levels, is_close, mix, open};
 use crate::shuffle::population::Tier;
-use crate::strategy::envelope::{Blocks, envelope};
 
-/// Over many runs, the envelope adds about this share of epsilon times the skewness of the noise.
-const EXCESS_PER_SKEWNESS: f64 = 0.22;
-/// Groups pay if that is this many times the accuracy. There is one for each such multiple.
+/// Over many runs, the envelope adds about this share of epsilon times the skewness of the noise, up
+/// to the second.
+const EXCESS: (f64, f64) = (0.22, 0.3);
+/// Groups pay if that is this many times the accuracy. There are two for each such multiple.
 const EXCESS_PER_GROUP: f64 = 2.5;
 const MOST_GROUPS: f64 = 12.0;
-/// Under Poisson sampling they cost more, and pay from this many times as much excess.
-const DEARER: f64 = 2.0;
-/// There, a case may be looser by this share of the excess.
-const LOOSENESS: f64 = 0.08;
-/// Mixed datasets start where sampling adds this many times the excess to the variance, and this share
+/// With sampling or thinning they cost more. They then pay from this many times as much excess, and
+/// there are at most so many.
+const DEARER: (f64, f64) = (3.0, 5.0);
+/// There, a group may be looser by this share of the excess, and by up to the second.
+const LOOSENESS: (f64, f64) = (0.15, 0.01);
+/// Thinning may give up this many times the excess of the noise.
+const MOST_THINNED: f64 = 2.5;
+/// Each possible target has groups of their own.
+const MOST_TARGETS: usize = 3;
+/// Datasets are mixed once sampling adds this many times the excess to the variance, and this share
 /// of it, and then this much.
 const MIXED_FROM: (f64, f64, f64) = (3.0, 0.04, 0.4);
-/// The accuracy for those, and the relative width of a range of ones among the drawn.
-const ROUGH: f64 = 0.02;
-const RANGE_WIDTH: f64 = 0.3;
+/// The variance alone allows noise with a hard edge, which has to be this many deviations away, squared.
+const CLEAR_OF_EDGE: f64 = 40.0;
+/// The accuracy for mixed datasets.
+const ROUGH: f64 = 0.03;
+/// Tables serve up to this many messages, in about this many nanoseconds for each search.
+const TABLES: (f64, f64) = (100.0, 1e7);
+/// The share of a level's chance in which too few of the copies hold 1, and that in which too many do.
+const STRAY_ONES: f64 = 0.1;
 
-enum Group {
-    /// Every sample has one size. The number of ones among the drawn is in this range.
-    Drawn(RangeInclusive<u64>),
-    /// At most this many of the others hold 1.
-    NearlyPure(u64),
-    /// More than this many of the others hold each bit.
-    Mixed(u64),
+/// How equal users' datasets are bounded.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Way {
+    /// By the exact laws of boxes of datasets.
+    Tables,
+    /// With the inputs of the drawn revealed.
+    Drawn,
+    /// By the variance of a sample, in both orders.
+    Variance,
 }
 
-struct Case {
-    target: Tier,
-    others: Tier,
-    sampling: Sampling,
-    group: Group,
+/// Some equal users, of whom from `least` to `most` hold 1.
+#[derive(Debug, Clone, Copy)]
+struct Holders {
+    users: u64,
+    least: u64,
+    most: u64,
+}
+
+pub struct Case {
+    pub target: Tier,
+    pub copies: Arc<Copies>,
+    pub sampling: Sampling,
+    /// The expected number of copies who hold 1 is at least the first, and below the second.
+    pub ones: [u64; 2],
+    pub way: Way,
     /// No request needs a finer accuracy.
-    finest: f64,
-    ceiling: Ceiling,
+    pub finest: f64,
+    pub ceiling: Ceiling,
 }
 
-/// For a target among `others` with the same rate. Flipping every bit swaps the two orders, so the
-/// datasets with at most half ones are enough.
-pub fn of_equal_users(
-    target: Tier,
-    others: Tier,
-    sampling: Sampling,
-    ceiling: Ceiling,
-    accuracy: f64,
-) -> Vec<Arc<dyn Mechanism>> {
-    let (noise, signal) = (others.noise() * sampling.drawn_share(), (0.5 * others.eps0).tanh());
-    let excess = (EXCESS_PER_SKEWNESS * signal / noise.sqrt()).strict_min(1.0);
-    let worth = excess / (EXCESS_PER_GROUP * accuracy);
-    let case = |finest: f64| {
-        move |group| Arc::new(Case { target, others, sampling, group, finest, ceiling }) as _
+/// About the share of epsilon that an envelope adds over many runs, among these users.
+pub fn excess(eps0: f64, noise: f64) -> f64 {
+    let skewness = (0.5 * eps0).tanh() / noise.strict_max(f64::MIN_POSITIVE).sqrt();
+    (EXCESS.0 * skewness).strict_min(EXCESS.1)
+}
+
+/// Flipping every bit swaps the two orders, so the datasets with at most half ones are enough.
+pub fn of(round: &BinaryRound, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
+    let (Some(copies), sampling) = (round.copies(), round.cohort.sampling) else {
+        return Vec::new();
     };
-    if others.rate == 1.0 {
-        let counts = sampling.draw().unwrap_or(others.count) / 2 + 1;
-        let groups = ((2.0 * worth.floor()).strict_min(MOST_GROUPS) as u64).min(counts);
-        let range = |group: u64| counts * group / groups..=counts * (group + 1) / groups - 1;
-        return (0..groups).map(range).map(Group::Drawn).map(case(0.0)).collect();
-    }
-    if worth < DEARER {
+    let (others, presence) = (copies.anchor, sampling.presence(copies.anchor.rate).high.value());
+    let noise = sampling.drawn_share() * others.noise();
+    let (excess, messages) = (excess(others.eps0, noise), presence * others.count as f64);
+    let (is_sampled, has_tables) = (presence < 1.0, presence < 1.0 && messages <= TABLES.0);
+    let is_plain = !is_sampled && copies.certain.is_some();
+    let worth = excess / (EXCESS_PER_GROUP * accuracy) / if is_plain { 1.0 } else { DEARER.0 };
+    let fits = |&target: &Tier| match is_sampled {
+        true => has_tables || is_sample(sampling, target, others),
+        false => target.rate == 1.0,
+    };
+    let pays = worth >= 1.0
+        && others.noise() >= (1.0 - MOST_THINNED * excess) * round.total_noise()
+        && round.front.len() <= MOST_TARGETS;
+    if !pays || !round.front.iter().all(fits) {
         return Vec::new();
     }
-    // Their bound allows noise that may be at its extreme, which has to be rarer than a flip.
-    let extreme = ((others.count as f64 * others.rate * noise.strict_min(1.0)).ln_1p() - noise)
-        .strict_max(0.0);
-    let wanted = MIXED_FROM.0 * EXCESS_PER_SKEWNESS * noise.sqrt()
-        + MIXED_FROM.1 * noise
-        + MIXED_FROM.2
-        + extreme;
-    let ones = wanted / (others.rate * (1.0 - others.rate) * signal * signal);
-    let ones = (ones as u64).min(others.count / 2);
-    let mixed = (2 * ones + 2 <= others.count).then_some(Group::Mixed(ones));
-    let finest = (LOOSENESS * excess).strict_min(ROUGH / 2.0);
-    [Group::NearlyPure(ones)].into_iter().chain(mixed).map(case(finest)).collect()
+    let end = others.count / 2 + 1;
+    // Each user who holds 1 adds this much to a sample's variance.
+    let added = presence * (1.0 - presence) * (0.5 * others.eps0).tanh().powi(2);
+    let wanted = (MIXED_FROM.0 * excess + MIXED_FROM.1) * noise + MIXED_FROM.2;
+    let wanted = if has_tables { wanted } else { wanted.strict_max(CLEAR_OF_EDGE - noise) };
+    let mixed = ((wanted / added.strict_max(f64::MIN_POSITIVE)) as u64).clamp(1, end);
+    let groups = (2.0 * worth.floor()).strict_min(if is_plain { MOST_GROUPS } else { DEARER.1 });
+    let groups = (groups * (mixed as f64 / end as f64).sqrt()).ceil();
+    // The worst datasets are nearly pure, so groups are narrower there.
+    let edge = |group: u32| (mixed as f64 * (f64::from(group) / groups).powf(NARROWING)).ceil();
+    let mut edges: Vec<u64> = (0..=groups as u32).map(|at| edge(at) as u64).chain([end]).collect();
+    edges.dedup();
+    let finest = if is_plain { 0.0 } else { (LOOSENESS.0 * excess).strict_min(LOOSENESS.1) };
+    let case = |target: Tier, ones: [u64; 2]| {
+        let (way, finest) = match (has_tables, ones[0] >= mixed) {
+            (true, is_mixed) => (Way::Tables, if is_mixed { ROUGH } else { finest }),
+            (false, true) => (Way::Variance, ROUGH),
+            (false, false) => (Way::Drawn, finest),
+        };
+        let (copies, ceiling) = (copies.clone(), round.ceiling(Direction::Forward));
+        Arc::new(Case { target, copies, sampling, ones, way, finest, ceiling }) as _
+    };
+    let of_target = |&target: &Tier| edges.windows(2).map(move |it| case(target, [it[0], it[1]]));
+    round.front.iter().flat_map(of_target).collect()
 }
 
-/// Some users are drawn, and the target may take the place of one.
-struct Draw<'a> {
-    signal: &'a Signal,
-    user: Tier,
-    drawn: u64,
-    /// The chance that the target does, or `None` if the target joins them for sure.
-    share: Option<f64>,
-    direction: Direction,
-    tail: Tail,
-}
+const NARROWING: f64 = 1.5;
 
-impl Draw<'_> {
-    /// The noise of so many users who hold 0, and who hold 1.
-    fn noise(&self, [zeros, ones]: [u64; 2]) -> Window {
-        let flips = |users| Count::binomial(users, self.user.odds().value());
-        flips(zeros).minus(flips(ones), self.tail)
-    }
-
-    /// The report of a random one of the drawn, if so many of them hold 1.
-    fn report(&self, ones: u64) -> Window {
-        let (odds, zeros, ones) =
-            (self.user.odds().value(), (self.drawn - ones) as f64, ones as f64);
-        let chance = |weight: f64| weight / (1.0 + odds) / self.drawn as f64;
-        let mass = vec![chance(zeros + ones * odds), chance(ones + zeros * odds)];
-        Window { first: 0, mass, cut: Upper::ZERO, error: 6.0 * UNIT }
-    }
-
-    /// Raises `deltas` to the profile when from `least` to `most` of the drawn hold 1.
-    fn raise(&self, least: u64, most: u64, deltas: &mut [Upper]) {
-        let Some(share) = self.share else {
-            let noise = self.noise([self.drawn - most, least]);
-            return self.signal.raise(self.direction, &noise, Dilution::NONE, deltas);
-        };
-        let (tally, mut own) = (Tally::new(self.signal).along(self.direction), deltas.to_vec());
-        let mut raise_by = |rest: &Window, all: &Window| {
-            let rows = Table::of_rows([rest, all]);
-            tally.profile(
-                &rows,
-                share,
-                |row| f64::from(row == 1),
-                (2.0 * UNIT, rows.cut),
-                &mut own,
-            );
-            raise(deltas, &own);
-        };
-        let with = |noise: &Window, report: Window| noise.plus(&report, Tail::SMALLEST);
-        for bit in [0, 1].into_iter().filter(|bit| (least..=most).contains(&(bit * self.drawn))) {
-            let rest = self.noise([(1 - bit) * (self.drawn - 1), bit * (self.drawn - 1)]);
-            raise_by(&rest, &with(&rest, self.report(bit * self.drawn)));
-        }
-        let (least, most) = (least.max(1), most.min(self.drawn - 1));
-        if least <= most {
-            // Set aside one user of each kind. The one who stays is of the other kind than the one who
-            // gives way, and the profile is convex in the chance of that.
-            let noise = self.noise([self.drawn - most - 1, least - 1]);
-            let all = with(&with(&noise, self.report(0)), self.report(self.drawn));
-            for ones in [least, most].into_iter().take(1 + usize::from(least < most)) {
-                raise_by(&with(&noise, self.report(self.drawn - ones)), &all);
-            }
-        }
-    }
-
-    fn envelope(&self, ones: RangeInclusive<u64>, request: &Request) -> Result<Vec<Upper>> {
-        let edges =
-            block_edges(request.accuracy).into_iter().map(|edge| (edge * self.drawn as f64) as u64);
-        let edges =
-            edges.flat_map(|edge| [edge, self.drawn + 1 - edge]).filter(|edge| ones.contains(edge));
-        let mut starts: Vec<u64> = edges.chain([*ones.start(), ones.end() + 1]).collect();
-        starts.sort_unstable();
-        starts.dedup();
-        let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
-            deltas.fill(Upper::ZERO);
-            self.raise(starts[start], starts[end] - 1, deltas);
-        };
-        envelope(
-            &Blocks { start: 0, end: starts.len() - 1, profile: &profile },
-            request,
-            &open(request),
-        )
+impl Holders {
+    /// About the share of the noise that `self` gives up beside `better`.
+    fn lost(&self, better: &Self) -> f64 {
+        let undecided = |it: &Self| (it.most - it.least) as f64 / it.users.max(1) as f64;
+        share_lost(better.users, self.users) + SKEW_WEIGHT * (undecided(self) - undecided(better))
     }
 }
+
+/// A wider range of ones costs only the envelope's excess, which is about this share of the noise.
+const SKEW_WEIGHT: f64 = 0.2;
 
 impl Case {
-    /// The bound when at most this many users send.
-    fn given(&self, messages: u64, signal: &Signal, request: &Request) -> Result<Vec<Upper>> {
-        if messages == 0 {
-            return Ok(vec![Upper::ZERO; request.losses.len()]);
+    /// Cases for the copies and their inputs.
+    fn holders(&self, tail: Tail, tolerance: f64) -> Ladder<Holders> {
+        let ([start, end], fewest) = (self.ones, self.copies.fewest(tail, tolerance));
+        if let Some(users) = self.copies.certain {
+            let most = (end - 1).min(users);
+            return Ladder::certain(Holders { users, least: start.min(most), most });
         }
-        let (others, [tail, for_ones]) = (self.others.count, request.tail.split());
-        let share = Upper::new(messages as f64) / (others + 1) as f64;
-        let draw = Draw {
-            signal,
-            user: self.others,
-            drawn: messages.min(others),
-            share: (messages <= others).then_some(share.value()),
-            direction: request.direction,
-            tail,
+        let variance = self.copies.spread.variance().at_most(end as f64);
+        let worst = |level: f64| {
+            let share = |share: Lower| (level - share.ln()).value();
+            let users = fewest(share(Lower::ONE - 2.0 * STRAY_ONES));
+            let stray = bernstein_deviation(variance, Upper::ONE, share(Lower::new(STRAY_ONES)));
+            let least = (start as f64 - stray).at_least(0.0).value() as u64;
+            let most = (stray + end as f64).value() as u64;
+            (level, Holders { users, least: least.min(users), most: most.min(users) })
         };
-        match self.group {
-            Group::Drawn(ref ones) => draw.envelope(ones.clone(), request),
-            Group::NearlyPure(ones) => {
-                // With fewer ones in the dataset, fewer are drawn. Each rung covers all those below it.
-                let window = Window::hypergeometric(others, ones, draw.drawn, for_ones);
-                let ladder = Ladder::from_window(&window, RANGE_WIDTH);
-                let (mut each, mut next) = (Vec::<Vec<Upper>>::new(), 0);
-                for &Rung { value: (_, most), .. } in &ladder.rungs {
-                    let mut deltas = draw.envelope(next..=most, request)?;
-                    each.last().inspect(|below| raise(&mut deltas, below));
-                    each.push(deltas);
-                    next = most + 1;
-                }
-                Ok(ladder.weigh(&each))
-            }
-            Group::Mixed(ones) => {
-                let variance = self.least_variance(ones + 1, messages - 1);
-                // Even if all of the sampled hold a bit, this share of the rest do.
-                let left = Lower::new((ones + 2).saturating_sub(messages) as f64) / others as f64;
-                let floors = [chance_of_report(self.others.odds().value(), left); 2];
-                family(signal, variance, Dilution { share, floors }, request, &open(request))
-            }
-        }
+        let close = |(level, a): &(f64, Holders), (_, b): &(f64, Holders)| {
+            is_close(*level, b.lost(a), tail, tolerance)
+        };
+        Ladder::at_levels(fine_levels(), tail, worst, close).map(|(_, holders)| holders)
     }
 
-    /// Of the reports from a secret sample of the others, if at least `ones` of them hold each bit.
-    fn least_variance(&self, ones: u64, sampled: u64) -> Lower {
-        let (users, odds) = (self.others.count as f64, Interval::exact(self.others.odds().value()));
-        let own = odds / (odds + 1.0) / (odds + 1.0);
-        let signal = ((1.0 - odds) / (odds + 1.0)).low;
-        let of_inputs = Lower::new(ones as f64) * (users - ones as f64) / users / users;
-        let unsampled = Lower::new(users - sampled as f64) / (users - 1.0);
-        (own.low + signal * signal * of_inputs * unsampled) * sampled as f64
+    fn among(&self, holders: &Holders, signal: &Signal, request: &Request) -> Result<Vec<Upper>> {
+        let others = Tier { count: holders.users, ..self.copies.anchor };
+        let (order, open) = (Some(request.direction), &open(request));
+        if self.way == Way::Tables {
+            let worlds = Worlds::new(self.target, &[others], 1, self.sampling, request.tail);
+            let (datasets, tally) =
+                (worlds.between(holders.least, holders.most), Tally::new(signal).along(order));
+            return at_least_roughly(datasets, &tally, request, open, TABLES.1);
+        }
+        if self.sampling.is_certain(others.rate) {
+            let draw = Draw::new(signal, others, None, order, request.tail);
+            return draw.envelope(holders.least..=holders.most, request, open);
+        }
+        let samples = Pool::of(&Noise::new(&[others])).samples(
+            self.sampling,
+            [self.target.rate, others.rate],
+            request.tail,
+            GROUP_WIDTH * request.accuracy,
+        );
+        mix(&samples, request, open, |sample, request, _| match self.way {
+            Way::Variance => by_variance(others, holders, sample, signal, request),
+            _ => {
+                let draw = Draw::new(signal, others, Some(sample), order, request.tail.part(2));
+                by_drawn_ones(&draw, holders, request)
+            }
+        })
     }
+}
+
+/// Mixes over ever wider ranges for the number of ones among the drawn.
+fn by_drawn_ones(draw: &Draw, holders: &Holders, request: &Request) -> Result<Vec<Upper>> {
+    let (tail, drawn) = (request.tail.part(4), draw.drawn);
+    // With more holders of a bit in the dataset, more of them are drawn.
+    let laws = [holders.users - holders.least, holders.most]
+        .map(|marked| Window::hypergeometric(holders.users, marked, drawn, tail.part(100)));
+    let worst = |level: f64| {
+        let chance = Lower::new(-level).exp() / 2.0;
+        let [zeros, most] = laws.each_ref().map(|law| quantile(law, chance).unwrap_or(drawn));
+        Holders { users: drawn, least: (drawn - zeros).min(most), most }
+    };
+    let ladder = few_levels(tail, request.accuracy, worst, |a, b| b.lost(a));
+    let bound = |ones: &Holders, request: &Request, ceiling: &[Upper]| {
+        draw.envelope(ones.least..=ones.most, request, ceiling)
+    };
+    mix(&ladder, request, &open(request), bound)
+}
+
+fn by_variance(
+    user: Tier,
+    holders: &Holders,
+    sample: &Sample,
+    signal: &Signal,
+    request: &Request,
+) -> Result<Vec<Upper>> {
+    let chance = |holding: u64| {
+        let share = Lower::new(holding as f64) / holders.users.max(1) as f64;
+        chance_of_report(user.odds().value(), share)
+    };
+    let means =
+        Interval { low: chance(holders.least), high: 1.0 - chance(holders.users - holders.most) };
+    let floors = [means, 1.0 - means].map(|means| sample.stand_in(means));
+    let dilution = Dilution { share: sample.share, floors };
+    family(signal, sample.variance(means).low, dilution, request, &open(request))
 }
 
 impl Mechanism for Case {
     fn profile(&self, request: &Request) -> Result<Profile> {
-        let signal = Signal::new(self.target, request.losses);
-        let finest = if let Group::Mixed(_) = self.group { ROUGH } else { self.finest };
-        let request = &Request { accuracy: request.accuracy.strict_max(finest), ..*request };
-        // A larger sample of one dataset dominates a smaller, in each order.
-        let messages = self.sampling.messages(self.others.count + 1, self.target.rate, request);
-        let given = |&messages: &u64, request: &Request, _: &[Upper]| {
-            self.given(messages, &signal, request)
-        };
-        Ok(Profile::by(LEAPS, mix(&messages, request, &open(request), given)?))
+        let request = &Request { accuracy: request.accuracy.strict_max(self.finest), ..*request };
+        let deltas = at_few_losses(request, self.finest, &open(request), |request, open| {
+            let signal = &Signal::new(self.target, request.losses);
+            let holders = self.holders(request.tail.part(4), request.accuracy);
+            mix(&holders, request, open, |holders, request, _| self.among(holders, signal, request))
+        })?;
+        Ok(Profile::by(LEAPS, deltas))
     }
 
     fn ceiling(&self, _: Direction) -> Ceiling {
@@ -249,6 +257,6 @@ impl Mechanism for Case {
     }
 
     fn symmetric(&self) -> bool {
-        matches!(self.group, Group::Mixed(_))
+        self.way == Way::Variance
     }
 }

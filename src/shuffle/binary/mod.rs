@@ -4,6 +4,8 @@
 //! worst target" in docs/mathematics.md), so only the Pareto front needs to be tried.
 
 mod cases;
+mod copies;
+mod draw;
 mod flippers;
 mod headcount;
 mod largest_loss;
@@ -16,8 +18,9 @@ mod table;
 mod witness;
 mod worlds;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use copies::Copies;
 pub use noise::Noise;
 use pool::Pools;
 use routes::Situation;
@@ -27,7 +30,6 @@ use worlds::{MOST_TIERS, Worlds};
 use super::cohort::Cohort;
 use super::mixture::open;
 use super::population::{Tier, remove_noisiest, remove_user};
-use super::thinning::Thinning;
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::evidence::{Pair, Report};
@@ -54,7 +56,7 @@ pub struct BinaryRound {
     tiers: Vec<Tier>,
     largest_loss: Upper,
     noise: Noise,
-    thinning: Option<Thinning>,
+    copies: OnceLock<Option<Arc<Copies>>>,
     /// `None` unless some of the others are sampled.
     pools: Option<Pools>,
     /// Whether the round stands for each bit that changes in a summed vector.
@@ -76,8 +78,6 @@ impl BinaryRound {
         }
         tiers.retain(|tier| tier.rate > 0.0);
         remove_noisiest(&mut tiers, cohort.untrusted, true);
-        let thinning =
-            (!tiers.is_empty()).then(|| Thinning::new(&tiers, Tier::flipped, Tier::variance));
         let largest_loss = front
             .first()
             .map_or(Upper::ZERO, |&target| largest_loss::of(target, &tiers, cohort.sampling));
@@ -86,7 +86,7 @@ impl BinaryRound {
             pools: Pools::new(&tiers, &noise, &cohort),
             noise,
             largest_loss,
-            thinning,
+            copies: OnceLock::new(),
             cohort,
             front,
             tiers,
@@ -97,6 +97,19 @@ impl BinaryRound {
     /// Whether `tiers` and `noise` count the target among the others, as they do when rates differ.
     fn holds_target(&self) -> bool {
         self.cohort.population.common_rate().is_none()
+    }
+
+    /// The honest others who are copies of one user, whoever the target is.
+    fn copies(&self) -> Option<&Arc<Copies>> {
+        let thin = || match self.holds_target() {
+            true => {
+                let mut all = self.cohort.population.tiers();
+                all.retain(|tier| tier.rate > 0.0);
+                Copies::new(&all, self.cohort.untrusted + 1)
+            }
+            false => Copies::new(&self.tiers, 0),
+        };
+        self.copies.get_or_init(|| thin().map(Arc::new)).as_ref()
     }
 
     /// Honest users besides `target`.
@@ -189,12 +202,7 @@ impl Mechanism for BinaryRound {
     }
 
     fn cases(&self, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
-        let (&[target], &[others], false) = (&self.front[..], &self.tiers[..], self.holds_target())
-        else {
-            return Vec::new();
-        };
-        let ceiling = self.ceiling(Direction::Forward);
-        cases::of_equal_users(target, others, self.cohort.sampling, ceiling, accuracy)
+        cases::of(self, accuracy)
     }
 
     fn survival(&self, step: f64, request: &Request) -> Result<Option<Pld>> {

@@ -98,14 +98,10 @@ impl Pools {
         let rates = tiers.iter().map(|tier| tier.rate);
         let rate =
             rates.filter(|&rate| !cohort.sampling.is_certain(rate)).reduce(f64::strict_max)?;
-        let flips = Interval { low: noise.floor, high: noise.most_flips };
         if cohort.population.common_rate().is_some() {
-            let users = noise.users;
-            let (flip, variance) = (noise.flips / users as f64, noise.variance() / users as f64);
-            let scatter = (widest_variance(flip) - variance).at_least(0.0);
-            let typical = Pool { users, flip: flip.low, variance, flips, scatter };
-            return Some(Self { rate, typical, thinned: None });
+            return Some(Self { rate, typical: Pool::of(noise), thinned: None });
         }
+        let flips = Interval { low: noise.floor, high: noise.most_flips };
         let mut users = Spread::default();
         for tier in tiers {
             let chance = chance_to_join(tier, rate);
@@ -197,6 +193,15 @@ fn grouped(messages: &Window, width: f64, steepness: f64) -> Ladder<(u64, f64)> 
 }
 
 impl Pool {
+    /// All the users whose noise this is.
+    pub fn of(noise: &Noise) -> Self {
+        let (users, divisor) = (noise.users, noise.users.max(1) as f64);
+        let (flip, variance) = (noise.flips / divisor, noise.variance() / divisor);
+        let flips = Interval { low: noise.floor, high: noise.most_flips };
+        let scatter = (widest_variance(flip) - variance).at_least(0.0);
+        Self { users, flip: flip.low, variance, flips, scatter }
+    }
+
     /// Cases for the number of messages, for the target's rate and the pool's, which is no smaller.
     /// A larger sample dominates a smaller.
     pub fn samples(
@@ -230,13 +235,14 @@ impl Pool {
             sample.least_stand_in = sample.unsampled_mean(flips, self.flips, self.scatter);
             sample
         };
-        let messages = match sampling.draw() {
-            Some(drawn) => Ladder::certain((drawn, 1.0)),
-            None => grouped(
-                &sampling.window(self.users + 1, rate, tail.part(8)),
-                width,
-                steepness(tail),
-            ),
+        let messages = match sampling {
+            Sampling::Fixed { drawn, users } if users == self.users + 1 => {
+                Ladder::certain((drawn, 1.0))
+            }
+            _ => {
+                let messages = sampling.window(self.users + 1, rate, tail.part(8));
+                grouped(&messages, width, steepness(tail))
+            }
         };
         messages.map(sample).unless(stray.chance)
     }
@@ -247,7 +253,7 @@ impl Pool {
 #[derive(Debug, Clone, Copy)]
 pub struct Sample {
     pool: Pool,
-    senders: u64,
+    pub senders: u64,
     /// The chance that the last message is the target's.
     pub share: Upper,
     /// How many times coarser its bound may be, since it matters less.

@@ -234,8 +234,8 @@ impl<'a> Tally<'a> {
         Self { signal, thresholds, order: None }
     }
 
-    pub fn along(self, order: Direction) -> Self {
-        Self { order: Some(order), ..self }
+    pub fn along(self, order: Option<Direction>) -> Self {
+        Self { order, ..self }
     }
 
     /// `error` is the relative error in the weights, and `cut` the mass that is missing.

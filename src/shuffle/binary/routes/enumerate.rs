@@ -5,7 +5,6 @@ use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::kernel::Request;
 use crate::kernel::envelope::Region;
-use crate::shuffle::binary::signal::Signal;
 use crate::shuffle::binary::table::Tally;
 use crate::shuffle::binary::worlds::{Datasets, Weights, Worlds};
 use crate::shuffle::population::Tier;
@@ -17,14 +16,18 @@ const DEEPEST: u32 = 80;
 const WORK: (f64, f64) = (600.0, 15.0);
 /// About the nanoseconds up to which trying every dataset beats trying other routes first.
 const QUICK: f64 = 2e8;
+/// Losses are this many times the accuracy apart.
+pub const LOSS_GAP: f64 = 0.5;
+/// The accuracy of a search that has to finish.
+const ROUGHEST: f64 = 0.04;
 /// The share of the budget that a survey gets.
 const ROUGH_EFFORT: f64 = 0.05;
 /// The effort falls once flipped inputs give up less than this share of the noise.
 const WORTH_FULL_EFFORT: f64 = 0.1;
 /// Two budgets in nanoseconds, each with the number of messages or the variance from which it falls.
 /// The effort falls smoothly with size, as do the gains over the other routes.
-const BUDGET_BY_MESSAGES: (f64, f64) = (3e9, 40.0);
-const BUDGET_BY_NOISE: (f64, f64) = (2e8, 300.0);
+const BUDGET_BY_MESSAGES: (f64, f64) = (4e8, 40.0);
+const BUDGET_BY_NOISE: (f64, f64) = (6e7, 300.0);
 
 struct Bounded<'a> {
     datasets: Datasets<'a>,
@@ -87,7 +90,7 @@ pub fn worth(at: &Situation) -> f64 {
 /// Over the situation's own datasets. The targets of a front share one budget.
 pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
     let worlds = at.worlds.as_ref().expect("the route holds");
-    search(worlds, &at.signal, request, ceiling, worth(at) / at.round.front.len() as f64)
+    search(at, worlds, request, ceiling, worth(at) / at.round.front.len() as f64)
 }
 
 /// Whether even a look at every dataset would take little time.
@@ -106,22 +109,27 @@ pub fn every_dataset(at: &Situation, request: &Request, ceiling: &[Upper]) -> Re
     envelope(&Bounded { datasets, tally, complete: request.accuracy <= ROUGH }, request, ceiling)
 }
 
-/// Over some datasets, in about `budget` nanoseconds.
-pub fn within(
+/// Over some datasets, in about `budget` nanoseconds, or as long as a rough search takes.
+pub fn at_least_roughly(
     datasets: Datasets,
-    signal: &Signal,
+    tally: &Tally,
     request: &Request,
     ceiling: &[Upper],
     budget: f64,
 ) -> Result<Vec<Upper>> {
-    let root = Bounded { datasets, tally: &Tally::new(signal), complete: false };
-    envelope_within(&root, request, ceiling, budget)
+    let root = Bounded { datasets, tally, complete: false };
+    let accuracy = request.accuracy.strict_max(ROUGHEST);
+    let rough = envelope(&root, &Request { accuracy, ..*request }, ceiling)?;
+    match request.accuracy < accuracy {
+        true => envelope_within(&root, request, &rough, budget),
+        false => Ok(rough),
+    }
 }
 
 /// `effort` is the share of the usual budget that this search may use.
 pub fn search(
+    at: &Situation,
     worlds: &Worlds,
-    signal: &Signal,
     request: &Request,
     ceiling: &[Upper],
     effort: f64,
@@ -132,5 +140,8 @@ pub fn search(
     let falling =
         |(most, from): (f64, f64), size: f64| most * (from / size).strict_min(1.0).powi(2);
     let budget = falling(BUDGET_BY_MESSAGES, messages) + falling(BUDGET_BY_NOISE, noise);
-    within(worlds.root(), signal, request, ceiling, effort * budget)
+    at.sparingly(request, LOSS_GAP, ceiling, |signal, request, ceiling| {
+        let root = Bounded { datasets: worlds.root(), tally: &Tally::new(signal), complete: false };
+        envelope_within(&root, request, ceiling, effort * budget)
+    })
 }

@@ -10,6 +10,7 @@
 
 use std::sync::OnceLock;
 
+use super::poisson::GROUP_WIDTH;
 use super::{Route, Situation};
 use crate::bound::concentration::{lowest_population_share, lowest_sample_share};
 use crate::bound::count::Count;
@@ -17,6 +18,9 @@ use crate::bound::ladder::Ladder;
 use crate::bound::{Lower, Upper};
 use crate::error::Result;
 use crate::kernel::{Method, Request};
+use crate::shuffle::binary::draw::Draw;
+use crate::shuffle::binary::noise::Noise;
+use crate::shuffle::binary::pool::Pool;
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::cohort::Sampling;
 use crate::shuffle::mixture::mix;
@@ -27,14 +31,42 @@ use crate::strategy::envelope::{Blocks, envelope};
 /// narrower near 0, where the worst dataset usually is.
 const BLOCK_WIDTH: f64 = 1.2;
 const NARROW_BLOCKS: f64 = 12.0;
+/// Bernstein's tie is loose while the number of messages times their variance is below this.
+const LOOSE_TIE: f64 = 1e5;
+/// Losses are this many times the accuracy apart.
+const LOSS_GAP: f64 = 1.0;
 
 /// For the users who are copies of the thinning's anchor.
 pub const THINNING: Route = Route {
     method: Method("thinning to equal users"),
-    holds: |at| at.round.thinning.is_some(),
+    holds: |at| at.round.copies().is_some(),
     pays: |at, _| at.is_mixed(),
     bound: profile,
 };
+
+/// For a sample of those copies, by the replacement lemma.
+pub const REPLACEMENT: Route = Route {
+    method: Method("thinning to equal users"),
+    holds: |at| {
+        at.round.copies().is_some_and(|copies| is_sample(at.sampling, at.target, copies.anchor))
+    },
+    pays: |at, _| at.is_mixed(),
+    bound: by_replacement,
+};
+
+/// Whether these users are sampled, and no less often than the target.
+pub fn is_sample(sampling: Sampling, target: Tier, others: Tier) -> bool {
+    !sampling.is_certain(others.rate) && target.rate <= others.rate
+}
+
+/// Whether the copies send so few messages that tying the stand-in by Bernstein's bound is loose.
+pub fn needs_exact_tie(at: &Situation) -> bool {
+    let is_small = |others: Tier| {
+        let share = at.sampling.drawn_share();
+        others.count as f64 * others.rate * share * others.noise() * share < LOOSE_TIE
+    };
+    (REPLACEMENT.holds)(at) && at.round.copies().is_some_and(|copies| is_small(copies.anchor))
+}
 
 /// From 0 to 1/2.
 pub fn block_edges(accuracy: f64) -> Vec<f64> {
@@ -96,13 +128,42 @@ fn blocks(
 }
 
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    let thinning = at.round.thinning.as_ref().expect("the route holds");
-    let copies = thinning.copies(u64::from(at.holds_target), request);
-    mix(&copies, request, ceiling, |&others, request, ceiling| {
-        let samples = samples(at.sampling, at.target.rate, (others, thinning.anchor.rate), request);
+    over_copies(at, request, ceiling, |others, request, ceiling| {
+        let samples = samples(at.sampling, at.target.rate, (others.count, others.rate), request);
         mix(&samples, request, ceiling, |sample, request, ceiling| {
-            blocks(&at.signal, thinning.anchor, sample, request, ceiling)
+            blocks(&at.signal, others, sample, request, ceiling)
         })
+    })
+}
+
+/// The same with the stand-in tied exactly, which is slower for each block.
+fn by_replacement(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
+    at.sparingly(request, LOSS_GAP, ceiling, |signal, request, ceiling| {
+        over_copies(at, request, ceiling, |others, request, ceiling| {
+            let samples = Pool::of(&Noise::new(&[others])).samples(
+                at.sampling,
+                [at.target.rate, others.rate],
+                request.tail,
+                GROUP_WIDTH * request.accuracy,
+            );
+            mix(&samples, request, ceiling, |sample, request, ceiling| {
+                let draw = Draw::new(signal, others, Some(sample), None, request.tail.part(2));
+                draw.envelope(0..=draw.drawn / 2, request, ceiling)
+            })
+        })
+    })
+}
+
+fn over_copies(
+    at: &Situation,
+    request: &Request,
+    ceiling: &[Upper],
+    bound: impl Fn(Tier, &Request, &[Upper]) -> Result<Vec<Upper>> + Sync,
+) -> Result<Vec<Upper>> {
+    let copies = at.round.copies().expect("the route holds");
+    let cases = copies.cases(request.tail.part(4), request.accuracy);
+    mix(&cases, request, ceiling, |&count, request, ceiling| {
+        bound(Tier { count, ..copies.anchor }, request, ceiling)
     })
 }
 

@@ -14,8 +14,10 @@ use crate::kernel::envelope::raise;
 use crate::kernel::{Method, Request};
 use crate::shuffle::binary::headcount::Headcount;
 use crate::shuffle::binary::pool::chance_to_join;
+use crate::shuffle::binary::signal::Signal;
+use crate::shuffle::binary::table::Tally;
 use crate::shuffle::binary::worlds::Worlds;
-use crate::shuffle::mixture::{gains_on, is_close};
+use crate::shuffle::mixture::{fine_levels, gains_on, is_close};
 use crate::shuffle::population::Tier;
 
 /// The anchor is the quietest user, or else one who never flips, whose tables are far smaller.
@@ -24,7 +26,14 @@ pub const fn route<const NOISELESS: bool>() -> Route {
         method: Method("equal users with flipped inputs"),
         holds: |at| at.round.pools.is_some() && !at.others.is_empty(),
         pays: |at, _| best_anchor(at) == Some(NOISELESS),
-        bound: |at, request, ceiling| profile(at, anchor(at, NOISELESS), request, ceiling),
+        bound: |at, request, ceiling| {
+            let anchor = anchor(at, NOISELESS);
+            let accuracy = request.accuracy.strict_max(ACCURACY_PER_LOSS * lost(at, anchor)[0]);
+            let request = &Request { accuracy, ..*request };
+            at.sparingly(request, enumerate::LOSS_GAP, ceiling, |signal, request, ceiling| {
+                profile(at, anchor, signal, request, ceiling)
+            })
+        },
     }
 }
 
@@ -37,13 +46,11 @@ const FEW_FLIPS: f64 = 8.0;
 const SMALL_LOSS: f64 = 0.01;
 const MOST_LOST: f64 = 0.3;
 /// About the nanoseconds for the search in the likeliest case, and the share of that for another.
-const BUDGET: (f64, f64) = (1.5e8, 0.1);
+const BUDGET: (f64, f64) = (6e7, 0.1);
 /// Searches need only this share of what the route gives up anyway as their accuracy.
 const ACCURACY_PER_LOSS: f64 = 0.25;
 /// More tiers are merged into about so many runs of neighbours.
 const MOST_GROUPS: usize = 2048;
-/// The first level, and the line that gives each from the one before.
-const LEVELS: (f64, f64, f64) = (0.1, 1.12, 0.1);
 /// The shares of a level's chance in which the commoner input is too rare, and the users too few.
 const FAILURES: (f64, f64) = (0.03, 0.3);
 
@@ -126,20 +133,19 @@ fn cases(others: &[Tier], anchor: Tier, tail: Tail, tolerance: f64) -> Ladder<Ho
         let lost = lost(noise(a), noise(b)).strict_max(lost(a.users as f64, b.users as f64));
         is_close(*level, lost, tail, 0.5 * tolerance)
     };
-    let levels = std::iter::successors(Some(LEVELS.0), |level| Some(LEVELS.1 * level + LEVELS.2));
-    Ladder::at_levels(levels, tail, worst, close).map(|(_, holders)| holders)
+    Ladder::at_levels(fine_levels(), tail, worst, close).map(|(_, holders)| holders)
 }
 
 fn profile(
     at: &Situation,
     anchor: Tier,
+    signal: &Signal,
     request: &Request,
     ceiling: &[Upper],
 ) -> Result<Vec<Upper>> {
-    let accuracy = request.accuracy.strict_max(ACCURACY_PER_LOSS * lost(at, anchor)[0]);
-    let (request, local) = (&Request { accuracy, ..*request }, at.local());
-    let ladder = cases(&at.others, anchor, request.tail.part(4), accuracy);
-    let mut each: Vec<Vec<Upper>> = Vec::new();
+    let local = at.local(signal);
+    let ladder = cases(&at.others, anchor, request.tail.part(4), request.accuracy);
+    let (tally, mut each) = (Tally::new(signal), Vec::<Vec<Upper>>::new());
     for (index, rung) in ladder.rungs.iter().enumerate() {
         let Holders { users, rarer } = rung.value;
         // With as many users, the case before covers the datasets that it shares with this one.
@@ -148,8 +154,8 @@ fn profile(
         let most = shared.map_or(users / 2, |before| before.rarer.max(rarer));
         let worlds: Worlds = at.worlds_of(&[Tier { count: users, ..anchor }]);
         let budget = if index == 0 { BUDGET.0 } else { BUDGET.0 * BUDGET.1 };
-        let mut deltas =
-            enumerate::within(worlds.between(rarer, most), &at.signal, request, &local, budget)?;
+        let datasets = worlds.between(rarer, most);
+        let mut deltas = enumerate::at_least_roughly(datasets, &tally, request, &local, budget)?;
         if shared.is_some() {
             raise(&mut deltas, &each[index - 1]);
         }

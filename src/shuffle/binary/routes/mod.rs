@@ -2,15 +2,17 @@
 //! and when it is worth trying, which need not be.
 
 mod coins;
-mod enumerate;
+pub mod enumerate;
 pub mod equal;
 mod flipped;
 pub mod poisson;
-mod sparse;
+pub mod sparse;
 mod tied_mean;
 mod two_binomials;
 
+use self::sparse::at_few_losses;
 use super::BinaryRound;
+use super::cases::excess;
 use super::pool::{Outlook, Sample};
 use super::signal::Signal;
 use super::worlds::{MOST_TIERS, Worlds};
@@ -22,6 +24,7 @@ use crate::shuffle::mixture::{mix, open};
 use crate::shuffle::population::Tier;
 
 pub const LOCAL: Method = Method("local randomization alone");
+const EQUAL_BLOCKS: Method = Method("blocks of equal users");
 const TIER_BLOCKS: Method = Method("blocks over tiers");
 /// Mass that is cut no longer hides the target. From this loss on, a little of it hides much.
 const SENSITIVE_LOSS: f64 = 4.0;
@@ -31,6 +34,8 @@ const MUCH_NOISE: f64 = 5000.0;
 const FAMILY_LOSS: (f64, f64) = (0.02, 0.5);
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
+/// There, dear bounds may be looser by this share of the envelope's excess, and this many times.
+const IN_COMPOSITION: (f64, f64) = (0.1, 6.0);
 /// The share of the usual budget for a search over users who were rounded into a few tiers.
 const ROUNDED_EFFORT: f64 = 0.15;
 
@@ -42,8 +47,12 @@ pub struct Route {
     pub bound: fn(&Situation, &Request, &[Upper]) -> Result<Vec<Upper>>,
 }
 
-const ALONE: Route =
-    Route { method: LOCAL, holds: |_| true, pays: |_, _| true, bound: |at, _, _| Ok(at.local()) };
+const ALONE: Route = Route {
+    method: LOCAL,
+    holds: |_| true,
+    pays: |_, _| true,
+    bound: |at, _, _| Ok(at.local(&at.signal)),
+};
 
 /// Every dataset. Where that is quick, no other route is worth trying.
 pub const ENUMERATION: Route = Route {
@@ -57,15 +66,24 @@ pub const ENUMERATION: Route = Route {
 pub const ROUTES: &[Route] = &[
     Route { pays: |at, _| at.is_mixed() && !at.is_sampled(), ..poisson::FAMILY },
     Route {
-        method: Method("blocks of equal users"),
-        pays: |at, _| !at.is_mixed(),
+        method: EQUAL_BLOCKS,
+        pays: |at, _| !at.is_mixed() && !equal::needs_exact_tie(at),
         ..equal::THINNING
+    },
+    Route {
+        method: EQUAL_BLOCKS,
+        pays: |at, _| !at.is_mixed() && equal::needs_exact_tie(at),
+        ..equal::REPLACEMENT
     },
     flipped::route::<false>(),
     flipped::route::<true>(),
     tied_mean::ROUTE,
     poisson::FAMILY,
-    Route { pays: |at, _| at.is_mixed() && at.thinning_may_win(), ..equal::THINNING },
+    Route { pays: |at, _| at.thinning_may_win() && !equal::needs_exact_tie(at), ..equal::THINNING },
+    Route {
+        pays: |at, _| at.thinning_may_win() && equal::needs_exact_tie(at),
+        ..equal::REPLACEMENT
+    },
     poisson::SENDERS_SHOWN,
     ALONE,
     coins::ROUTE,
@@ -90,13 +108,7 @@ const fn rounded<const TIERS: usize>() -> Route {
         pays: |at, _| at.is_sampled() && at.others.len() > 2 * TIERS && !at.is_enumerable(),
         bound: |at, request, ceiling| {
             let worlds = at.worlds_of(&enumerate::rounded_up(&at.others, TIERS));
-            enumerate::search(
-                &worlds,
-                &at.signal,
-                request,
-                ceiling,
-                ROUNDED_EFFORT * enumerate::worth(at),
-            )
+            enumerate::search(at, &worlds, request, ceiling, ROUNDED_EFFORT * enumerate::worth(at))
         },
     }
 }
@@ -105,7 +117,8 @@ const fn rounded<const TIERS: usize>() -> Route {
 pub fn best(situation: &Situation, request: &Request, enough: &[Upper]) -> Result<Profile> {
     let applies = |route: &&Route| (route.holds)(situation) && (route.pays)(situation, request);
     if situation.is_enumerable() && enumerate::is_quick(situation) {
-        let deltas = enumerate::every_dataset(situation, request, &situation.local())?;
+        let deltas =
+            enumerate::every_dataset(situation, request, &situation.local(&situation.signal))?;
         return Ok(Profile::by(ENUMERATION.method, deltas));
     }
     let routes = ROUTES;
@@ -167,7 +180,7 @@ impl<'a> Situation<'a> {
     }
 
     fn is_mixed(&self) -> bool {
-        self.round.tiers.len() > 1
+        self.round.tiers.len() > 1 || self.holds_target
     }
 
     /// Whether anyone may be absent.
@@ -208,15 +221,18 @@ impl<'a> Situation<'a> {
         Some(pools.outlook(self.sampling))
     }
 
-    /// Whether thinning to equal users gives up less of a sample's noise than the families do.
+    /// Whether thinning different users to equal ones gives up less of the noise than the families do.
     fn thinning_may_win(&self) -> bool {
-        let (Some(Outlook { variance, .. }), Some(thinning)) =
-            (self.outlook(), &self.round.thinning)
-        else {
-            return true;
+        if !self.is_mixed() || self.round.cohort.untrusted > 0 && self.holds_target {
+            return self.is_mixed();
+        }
+        let (variance, lost) = match self.outlook() {
+            Some(Outlook { variance, .. }) => (variance, FAMILY_LOSS.0),
+            None if self.is_sampled() => return true,
+            None => (self.round.noise.variance().value(), 0.0),
         };
-        let kept = self.sampling.drawn_share() * thinning.noise() / variance;
-        1.0 - kept < FAMILY_LOSS.0 + FAMILY_LOSS.1 / variance.sqrt()
+        let kept = self.round.copies().map_or(0.0, |copies| copies.anchor.noise());
+        1.0 - self.sampling.drawn_share() * kept / variance < lost + FAMILY_LOSS.1 / variance.sqrt()
     }
 
     /// Whether there is more to the round than equal users who all take part.
@@ -233,10 +249,32 @@ impl<'a> Situation<'a> {
         self.is_mixed() && self.round.noise.variance().value() < MUCH_NOISE
     }
 
+    /// Calls a dear `bound` at fewer losses. A composition needs less accuracy, since its envelope
+    /// is loose by far more, or else is replaced by groups of datasets.
+    fn sparingly(
+        &self,
+        request: &Request,
+        gap: f64,
+        ceiling: &[Upper],
+        bound: impl FnOnce(&Signal, &Request, &[Upper]) -> Result<Vec<Upper>>,
+    ) -> Result<Vec<Upper>> {
+        let noise = self.sampling.drawn_share() * self.round.total_noise();
+        let enough = match request.losses[0] {
+            0.0 => (IN_COMPOSITION.0 * excess(self.target.eps0, noise))
+                .strict_min(IN_COMPOSITION.1 * request.accuracy)
+                .strict_min(ROUGH / 2.0),
+            _ => 0.0,
+        };
+        let request = &Request { accuracy: request.accuracy.strict_max(enough), ..*request };
+        at_few_losses(request, gap * request.accuracy, ceiling, |request, ceiling| {
+            bound(&Signal::new(self.target, request.losses), request, ceiling)
+        })
+    }
+
     /// The profile with nobody to hide among.
-    fn local(&self) -> Vec<Upper> {
+    fn local(&self, signal: &Signal) -> Vec<Upper> {
         let presence = self.sampling.presence(self.target.rate).high;
-        self.signal.gains.iter().map(|&gain| presence * gain).collect()
+        signal.gains.iter().map(|&gain| presence * gain).collect()
     }
 }
 //DBGSTART

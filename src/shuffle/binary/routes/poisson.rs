@@ -31,7 +31,7 @@ const LEFT_OUT: f64 = 0.25;
 /// Below this share of its largest variance, the route that ties the mean covers this one.
 const TIED: f64 = 0.05;
 /// A group of numbers of messages is this many times the accuracy wide.
-const GROUP_WIDTH: f64 = 1.5;
+pub const GROUP_WIDTH: f64 = 1.5;
 /// The stand-ins are chosen by how well they dilute at this typical level.
 const TYPICAL_LEVEL: f64 = 4.0;
 

@@ -7,7 +7,6 @@
 //! variance `k x (1 - x)`. Inside a box, each variable is thinned to the `x` nearest 1/2, and the
 //! number of trials that are left is revealed.
 
-use super::sparse::at_few_losses;
 use super::{Route, Situation, flipped, poisson};
 use crate::bound::concentration::bernstein_deviation;
 use crate::bound::count::Count;
@@ -366,8 +365,7 @@ fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<U
         .strict_max(ACCURACY_PER_DOUBT * doubt);
     let accuracy = request.accuracy.strict_max(faded).strict_max(coarse);
     let request = &Request { accuracy, ..*request };
-    at_few_losses(request, LOSS_GAP * accuracy, ceiling, |request, ceiling| {
-        let signal = &Signal::new(at.target, request.losses);
+    at.sparingly(request, LOSS_GAP, ceiling, |signal, request, ceiling| {
         at.over_samples(request, width, ceiling, |sample, request, ceiling| {
             let rough = &Request { accuracy: 2.0 * request.accuracy, ..*request };
             let ceiling = poisson::of_sample(signal, sample, rough, ceiling)?;

@@ -8,7 +8,6 @@
 //! constant 1 with probability at most `(x2 - x1) / (1 - x1)`, and otherwise `Bernoulli(x1)`.
 //! Reveal the constants and leave them out.
 
-use super::sparse::at_few_losses;
 use super::{ROUGH, Route};
 use crate::bound::count::Count;
 use crate::bound::window::Window;
@@ -33,9 +32,8 @@ pub const ROUTE: Route = Route {
         } else {
             LOSS_GAP.1
         };
-        let losses = request.losses.len();
-        at_few_losses(request, gap * request.accuracy, ceiling, |request, ceiling| {
-            profile(&at.others, &Signal::new(at.target, request.losses), losses, request, ceiling)
+        at.sparingly(request, gap, ceiling, |signal, request, ceiling| {
+            profile(&at.others, signal, request, ceiling)
         })
     },
 };
@@ -44,7 +42,7 @@ pub const ROUTE: Route = Route {
 const FAIR_COIN: f64 = 0.25;
 /// About how many nanoseconds the search may take, up to this variance. The gain over the Poisson
 /// family then falls, and so does the effort. A search may overrun by the last factor.
-const BUDGET: (f64, f64, f64) = (2e8, 400.0, 4.0);
+const BUDGET: (f64, f64, f64) = (1e8, 400.0, 3.0);
 /// About the nanoseconds of a box: at all, for each standard deviation, and for each loss.
 const WORK: (f64, f64, f64) = (4000.0, 500.0, 15.0);
 /// The number of boxes goes with the inverse square of the accuracy, by this factor. It grows more
@@ -74,8 +72,6 @@ struct Family<'a> {
     tail: Tail,
     /// The share of the variance that merging cases may give up.
     tolerance: f64,
-    /// The number of losses that work is counted for.
-    losses: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -223,7 +219,7 @@ impl Region for Cover<'_> {
 
     fn work(&self) -> f64 {
         let deviation = (self.family.mean * self.family.users as f64).sqrt();
-        WORK.0 + WORK.1 * deviation + WORK.2 * self.family.losses as f64
+        WORK.0 + WORK.1 * deviation + WORK.2 * self.family.signal.gains.len() as f64
     }
 }
 
@@ -264,7 +260,6 @@ fn best_subset(others: &[Tier], spare: u64, signal: &Signal, tail: Tail) -> Opti
 fn profile(
     others: &[Tier],
     signal: &Signal,
-    losses: usize,
     request: &Request,
     ceiling: &[Upper],
 ) -> Result<Vec<Upper>> {
@@ -273,14 +268,8 @@ fn profile(
     let mut subsets = spares.filter_map(|spare| best_subset(others, spare, signal, request.tail));
     subsets.try_fold(ceiling.to_vec(), |ceiling, (users, variance)| {
         let mean = (variance / users as f64).value();
-        let family = &Family {
-            users,
-            mean,
-            signal,
-            tail: request.tail,
-            losses,
-            tolerance: request.accuracy,
-        };
+        let family =
+            &Family { users, mean, signal, tail: request.tail, tolerance: request.accuracy };
         let root = Cover {
             family,
             sizes: (0, users / 2),
