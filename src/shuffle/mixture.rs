@@ -11,8 +11,10 @@ use crate::error::Result;
 use crate::kernel::Request;
 
 /// A case that is `e^x` times rarer than the likeliest gets `1 + x` times this as much slack in its
-/// accuracy, up to the second.
-const RARE_CASES: (f64, f64) = (0.5, 50.0);
+/// accuracy.
+const RARE_CASES: f64 = 0.5;
+/// With little noise the rarest cases decide a small delta, so slack stops at this accuracy.
+const COARSEST: f64 = 0.06;
 /// A bound within this many tails of the ceiling gains nothing.
 const TAILS_OF_GAIN: f64 = 2.0;
 /// The logarithm of delta over the tail that is cut for it, and the least steepness that is assumed.
@@ -23,6 +25,11 @@ const FINE_LEVELS: (f64, f64, f64) = (0.1, 1.12, 0.1);
 /// No bound yet, at each of the request's losses.
 pub fn open(request: &Request) -> Vec<Upper> {
     vec![Upper::ONE; request.losses.len()]
+}
+
+/// The accuracy for a case that matters `slack` times less.
+pub fn coarser(accuracy: f64, slack: f64) -> f64 {
+    (accuracy * slack).strict_min(COARSEST).strict_max(accuracy)
 }
 
 /// Whether `deltas` are anywhere below the ceiling by more than tails explain.
@@ -85,8 +92,7 @@ pub fn mix<T: Sync>(
     let open = open(request);
     let each = rungs.par_iter().with_max_len(1).map(|rung| {
         let (weight, most) = (rung.weight.value(), heaviest.weight.value());
-        let accuracy =
-            request.accuracy * (1.0 + RARE_CASES.0 * (most / weight).ln()).strict_min(RARE_CASES.1);
+        let accuracy = coarser(request.accuracy, 1.0 + RARE_CASES * (most / weight).ln());
         let tail = request.tail.given(weight * rungs.len() as f64);
         bound(&rung.value, &Request { accuracy, tail, ..*request }, &open)
     });

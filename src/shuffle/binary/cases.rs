@@ -12,7 +12,7 @@ use super::headcount::quantile;
 use super::noise::Noise;
 use super::pool::{Pool, Sample};
 use super::routes::enumerate::at_least_roughly;
-use super::routes::equal::{chance_of_report, is_sample};
+use super::routes::equal::{CASES_PER_ACCURACY, chance_of_report, is_sample};
 use super::routes::poisson::{GROUP_WIDTH, family};
 use super::routes::sparse::at_few_losses;
 use super::signal::{Dilution, Signal};
@@ -52,7 +52,7 @@ const CLEAR_OF_EDGE: f64 = 40.0;
 /// The accuracy for mixed datasets.
 const ROUGH: f64 = 0.03;
 /// Tables serve up to this many messages, in about this many nanoseconds for each search.
-const TABLES: (f64, f64) = (100.0, 1e7);
+const TABLES: (f64, f64) = (100.0, 5e6);
 /// The share of a level's chance in which too few of the copies hold 1, and that in which too many do.
 const STRAY_ONES: f64 = 0.1;
 
@@ -246,7 +246,7 @@ impl Mechanism for Case {
         let request = &Request { accuracy: request.accuracy.strict_max(self.finest), ..*request };
         let deltas = at_few_losses(request, self.finest, &open(request), |request, open| {
             let signal = &Signal::new(self.target, request.losses);
-            let holders = self.holders(request.tail.part(4), request.accuracy);
+            let holders = self.holders(request.tail.part(4), CASES_PER_ACCURACY * request.accuracy);
             mix(&holders, request, open, |holders, request, _| self.among(holders, signal, request))
         })?;
         Ok(Profile::by(LEAPS, deltas))

@@ -72,9 +72,14 @@ impl Copies {
         self.spread.variance().value().sqrt()
     }
 
+    /// The relative standard deviation of their number.
+    pub fn doubt(&self) -> f64 {
+        self.deviation() / self.mean().strict_max(1.0)
+    }
+
     /// For a level, a number that they fall short of with probability at most `e^-level`.
     pub fn fewest(&self, tail: Tail, tolerance: f64) -> impl Fn(f64) -> u64 {
-        let is_in_doubt = self.deviation() > tolerance * self.mean();
+        let is_in_doubt = self.doubt() > tolerance;
         let exact = is_in_doubt.then(|| Headcount::new(&self.runs, tail.part(100)));
         move |level| {
             let estimated: Lower = self.spread.range(Upper::ONE, level).low.at_least(0.0);

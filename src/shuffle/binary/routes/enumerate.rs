@@ -1,6 +1,6 @@
 //! Few users, or few tiers: every dataset, by branch and bound over the boxes of `worlds`.
 
-use super::{ROUGH, Situation, flipped};
+use super::{ROUGH, Situation, effort_for, flipped};
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::kernel::Request;
@@ -20,8 +20,6 @@ const QUICK: f64 = 2e8;
 pub const LOSS_GAP: f64 = 0.5;
 /// The accuracy of a search that has to finish.
 const ROUGHEST: f64 = 0.04;
-/// The share of the budget that a survey gets.
-const ROUGH_EFFORT: f64 = 0.05;
 /// The effort falls once flipped inputs give up less than this share of the noise.
 const WORTH_FULL_EFFORT: f64 = 0.1;
 /// Two budgets in nanoseconds, each with the number of messages or the variance from which it falls.
@@ -109,6 +107,16 @@ pub fn every_dataset(at: &Situation, request: &Request, ceiling: &[Upper]) -> Re
     envelope(&Bounded { datasets, tally, complete: request.accuracy <= ROUGH }, request, ceiling)
 }
 
+/// Over some datasets.
+pub fn whatever_it_costs(
+    datasets: Datasets,
+    tally: &Tally,
+    request: &Request,
+    ceiling: &[Upper],
+) -> Result<Vec<Upper>> {
+    envelope(&Bounded { datasets, tally, complete: false }, request, ceiling)
+}
+
 /// Over some datasets, in about `budget` nanoseconds, or as long as a rough search takes.
 pub fn at_least_roughly(
     datasets: Datasets,
@@ -134,7 +142,7 @@ pub fn search(
     ceiling: &[Upper],
     effort: f64,
 ) -> Result<Vec<Upper>> {
-    let effort = if request.accuracy > ROUGH { ROUGH_EFFORT * effort } else { effort };
+    let effort = effort * effort_for(request);
     let noise: f64 = worlds.tiers.iter().map(|tier| tier.noise()).sum();
     let messages: f64 = worlds.tiers.iter().map(|tier| tier.count as f64 * tier.rate).sum();
     let falling =

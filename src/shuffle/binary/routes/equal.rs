@@ -1,7 +1,8 @@
 //! Equal users, by blocks of datasets.
 //!
 //! Blocks: every dataset with `j1..=j2` ones among the others is a post-processing of the one with
-//! `j1` ones, as many zeros as `j2` leaves, and the undecided users left out. Flipping every bit
+//! `j1` ones, as many zeros as `j2` leaves, and the undecided users left out, but for those who
+//! happen to act like zeros. Flipping every bit
 //! swaps the two orders, so half of the range is enough.
 //!
 //! Sampling: given `m` messages, reveal who sent `m - 1` of them. The last is the target's, or an
@@ -11,11 +12,14 @@
 use std::sync::OnceLock;
 
 use super::poisson::GROUP_WIDTH;
-use super::{Route, Situation};
-use crate::bound::concentration::{lowest_population_share, lowest_sample_share};
+use super::sparse::is_for_composition;
+use super::{ROUGH, Route, Situation};
+use crate::bound::concentration::{
+    bernstein_deviation, lowest_population_share, lowest_sample_share,
+};
 use crate::bound::count::Count;
 use crate::bound::ladder::Ladder;
-use crate::bound::{Lower, Upper};
+use crate::bound::{Lower, Strict, Upper};
 use crate::error::Result;
 use crate::kernel::{Method, Request};
 use crate::shuffle::binary::draw::Draw;
@@ -31,8 +35,14 @@ use crate::strategy::envelope::{Blocks, envelope};
 /// narrower near 0, where the worst dataset usually is.
 const BLOCK_WIDTH: f64 = 1.2;
 const NARROW_BLOCKS: f64 = 12.0;
-/// Bernstein's tie is loose while the number of messages times their variance is below this.
-const LOOSE_TIE: f64 = 1e5;
+/// Bernstein's tie is loose among fewer messages: for one run, and enough to matter in a composition.
+const FEW_MESSAGES: (f64, f64) = (1000.0, 200.0);
+/// A random number of copies needs only this share of its relative deviation as the accuracy, and
+/// their cases may give up so many times that.
+const ACCURACY_PER_DOUBT: f64 = 0.15;
+pub const CASES_PER_ACCURACY: f64 = 2.5;
+/// Blocks are up to this many times wider if their undecided users still add noise.
+const MOST_WIDENING: f64 = 8.0;
 /// Losses are this many times the accuracy apart.
 const LOSS_GAP: f64 = 1.0;
 
@@ -60,11 +70,10 @@ pub fn is_sample(sampling: Sampling, target: Tier, others: Tier) -> bool {
 }
 
 /// Whether the copies send so few messages that tying the stand-in by Bernstein's bound is loose.
-pub fn needs_exact_tie(at: &Situation) -> bool {
-    let is_small = |others: Tier| {
-        let share = at.sampling.drawn_share();
-        others.count as f64 * others.rate * share * others.noise() * share < LOOSE_TIE
-    };
+pub fn needs_exact_tie(at: &Situation, request: &Request) -> bool {
+    let most = if is_for_composition(request) { FEW_MESSAGES.1 } else { FEW_MESSAGES.0 };
+    let is_small =
+        |others: Tier| others.count as f64 * others.rate * at.sampling.drawn_share() < most;
     (REPLACEMENT.holds)(at) && at.round.copies().is_some_and(|copies| is_small(copies.anchor))
 }
 
@@ -96,11 +105,20 @@ fn blocks(
     ceiling: &[Upper],
 ) -> Result<Vec<Upper>> {
     let (others, odds) = (sample.revealed, user.odds().value());
-    let starts =
-        block_edges(request.accuracy).into_iter().map(|edge| (edge * others as f64) as u64);
+    let [for_noise, for_shares] = request.tail.split();
+    let stray = for_shares.part(4).risk(1);
+    // With the odds of a flip as its chance, a user who holds 1 acts like one who holds 0.
+    let like_zeros = |undecided: f64| {
+        let (mean, most) = (Lower::new(undecided) * odds, Upper::new(undecided) * odds);
+        let variance = most * (Upper::ONE - odds);
+        (mean - bernstein_deviation(variance, Upper::ONE, stray.level)).at_least(0.0).value()
+    };
+    let usual = (BLOCK_WIDTH * request.accuracy * others as f64).strict_max(1.0);
+    let widening = (usual / (usual - like_zeros(usual))).strict_min(MOST_WIDENING);
+    let edges = block_edges(widening * request.accuracy);
+    let starts = edges.into_iter().map(|edge| (edge * others as f64) as u64);
     let mut starts: Vec<u64> = starts.chain([others / 2 + 1]).collect();
     starts.dedup();
-    let [for_noise, for_shares] = request.tail.split();
     let tied = (sample.share < Upper::ONE && others > 0 && sample.unsampled > 0)
         .then(|| for_shares.risk(2));
     let floor = |holders: u64| {
@@ -112,28 +130,39 @@ fn blocks(
     let known: Vec<[OnceLock<Lower>; 2]> = vec![Default::default(); starts.len()];
     let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
         let (ones, zeros) = (starts[start], others + 1 - starts[end]);
-        let noise = Count::binomial(zeros, odds).minus(Count::binomial(ones, odds), for_noise);
+        let kept = like_zeros((others - ones - zeros) as f64) as u64;
+        let noise =
+            Count::binomial(zeros + kept, odds).minus(Count::binomial(ones, odds), for_noise);
         let floors = [
             *known[start][0].get_or_init(|| floor(ones)),
             *known[end][1].get_or_init(|| floor(zeros)),
         ];
         signal.hidden_in(&noise, Dilution { share: sample.share, floors }, deltas);
-        if let Some(risk) = tied {
-            deltas.iter_mut().for_each(|delta| {
-                *delta = Upper::counted(delta.value() + risk.chance.value(), 1.0)
-            });
+        let risks = [tied, (kept > 0).then_some(stray)];
+        for chance in risks.into_iter().flatten().map(|risk| risk.chance.value()) {
+            deltas
+                .iter_mut()
+                .for_each(|delta| *delta = Upper::counted(delta.value() + chance, 1.0));
         }
     };
     envelope(&Blocks { start: 0, end: starts.len() - 1, profile: &profile }, request, ceiling)
 }
 
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    over_copies(at, request, ceiling, |others, request, ceiling| {
-        let samples = samples(at.sampling, at.target.rate, (others.count, others.rate), request);
-        mix(&samples, request, ceiling, |sample, request, ceiling| {
-            blocks(&at.signal, others, sample, request, ceiling)
+    let bound = |signal: &Signal, request: &Request, ceiling: &[Upper]| {
+        over_copies(at, request, ceiling, |others, request, ceiling| {
+            let samples =
+                samples(at.sampling, at.target.rate, (others.count, others.rate), request);
+            mix(&samples, request, ceiling, |sample, request, ceiling| {
+                blocks(signal, others, sample, request, ceiling)
+            })
         })
-    })
+    };
+    // A mixture of many cases is dear.
+    match at.is_mixed() || at.target.rate < 1.0 {
+        true => at.sparingly(request, LOSS_GAP, ceiling, bound),
+        false => bound(&at.signal, request, ceiling),
+    }
 }
 
 /// The same with the stand-in tied exactly, which is slower for each block.
@@ -161,7 +190,10 @@ fn over_copies(
     bound: impl Fn(Tier, &Request, &[Upper]) -> Result<Vec<Upper>> + Sync,
 ) -> Result<Vec<Upper>> {
     let copies = at.round.copies().expect("the route holds");
-    let cases = copies.cases(request.tail.part(4), request.accuracy);
+    let accuracy =
+        request.accuracy.strict_max((ACCURACY_PER_DOUBT * copies.doubt()).strict_min(ROUGH));
+    let request = &Request { accuracy, ..*request };
+    let cases = copies.cases(request.tail.part(4), CASES_PER_ACCURACY * accuracy);
     mix(&cases, request, ceiling, |&count, request, ceiling| {
         bound(Tier { count, ..copies.anchor }, request, ceiling)
     })

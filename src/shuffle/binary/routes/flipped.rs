@@ -17,7 +17,7 @@ use crate::shuffle::binary::pool::chance_to_join;
 use crate::shuffle::binary::signal::Signal;
 use crate::shuffle::binary::table::Tally;
 use crate::shuffle::binary::worlds::Worlds;
-use crate::shuffle::mixture::{fine_levels, gains_on, is_close};
+use crate::shuffle::mixture::{coarser, fine_levels, gains_on, is_close};
 use crate::shuffle::population::Tier;
 
 /// The anchor is the quietest user, or else one who never flips, whose tables are far smaller.
@@ -38,17 +38,19 @@ pub const fn route<const NOISELESS: bool>() -> Route {
 }
 
 /// The most nanoseconds for one table, with the quietest user as the anchor and without noise.
-const MOST_TABLE_WORK: [f64; 2] = [4e6, 1e7];
+const MOST_TABLE_WORK: [f64; 2] = [1.5e6, 3e6];
 /// Revealing so many flips gives up about all their noise, at the deltas that people ask for.
 const FEW_FLIPS: f64 = 8.0;
 /// A noiseless anchor is good enough if it gives up the first share of the noise, and the route gains
 /// nothing once it gives up the second.
-const SMALL_LOSS: f64 = 0.01;
-const MOST_LOST: f64 = 0.3;
+pub const SMALL_LOSS: f64 = 0.01;
+const MOST_LOST: f64 = 0.2;
 /// About the nanoseconds for the search in the likeliest case, and the share of that for another.
-const BUDGET: (f64, f64) = (6e7, 0.1);
+const BUDGET: (f64, f64) = (3e7, 0.1);
 /// Searches need only this share of what the route gives up anyway as their accuracy.
 const ACCURACY_PER_LOSS: f64 = 0.25;
+/// The cases for the anchor users may give up this many times the accuracy.
+const CASES_PER_ACCURACY: f64 = 1.5;
 /// More tiers are merged into about so many runs of neighbours.
 const MOST_GROUPS: usize = 2048;
 /// The shares of a level's chance in which the commoner input is too rare, and the users too few.
@@ -131,7 +133,7 @@ fn cases(others: &[Tier], anchor: Tier, tail: Tail, tolerance: f64) -> Ladder<Ho
     let close = |(level, a): &(f64, Holders), (_, b): &(f64, Holders)| {
         let lost = |more: f64, less: f64| (more - less) / more.strict_max(f64::MIN_POSITIVE);
         let lost = lost(noise(a), noise(b)).strict_max(lost(a.users as f64, b.users as f64));
-        is_close(*level, lost, tail, 0.5 * tolerance)
+        is_close(*level, lost, tail, CASES_PER_ACCURACY * tolerance)
     };
     Ladder::at_levels(fine_levels(), tail, worst, close).map(|(_, holders)| holders)
 }
@@ -153,9 +155,16 @@ fn profile(
         let shared = before.filter(|before| before.users == users);
         let most = shared.map_or(users / 2, |before| before.rarer.max(rarer));
         let worlds: Worlds = at.worlds_of(&[Tier { count: users, ..anchor }]);
-        let budget = if index == 0 { BUDGET.0 } else { BUDGET.0 * BUDGET.1 };
-        let datasets = worlds.between(rarer, most);
-        let mut deltas = enumerate::at_least_roughly(datasets, &tally, request, &local, budget)?;
+        let slack =
+            1.0 + (ladder.rungs[0].weight.value() / rung.weight.value()).ln().strict_max(0.0);
+        let request = &Request { accuracy: coarser(request.accuracy, slack), ..*request };
+        let (datasets, budget) =
+            (worlds.between(rarer, most), if index == 0 { BUDGET.0 } else { BUDGET.0 * BUDGET.1 });
+        let mut deltas = match shared {
+            // Few datasets are new.
+            Some(_) => enumerate::whatever_it_costs(datasets, &tally, request, &local)?,
+            None => enumerate::at_least_roughly(datasets, &tally, request, &local, budget)?,
+        };
         if shared.is_some() {
             raise(&mut deltas, &each[index - 1]);
         }

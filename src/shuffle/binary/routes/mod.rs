@@ -10,7 +10,7 @@ pub mod sparse;
 mod tied_mean;
 mod two_binomials;
 
-use self::sparse::at_few_losses;
+use self::sparse::{at_few_losses, is_for_composition};
 use super::BinaryRound;
 use super::cases::excess;
 use super::pool::{Outlook, Sample};
@@ -20,7 +20,7 @@ use crate::bound::{Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::{Method, Profile, Request};
 use crate::shuffle::cohort::Sampling;
-use crate::shuffle::mixture::{mix, open};
+use crate::shuffle::mixture::{coarser, mix, open};
 use crate::shuffle::population::Tier;
 
 pub const LOCAL: Method = Method("local randomization alone");
@@ -30,12 +30,16 @@ const TIER_BLOCKS: Method = Method("blocks over tiers");
 const SENSITIVE_LOSS: f64 = 4.0;
 /// With more variance than this, the Poisson family loses too little for finer routes to pay.
 const MUCH_NOISE: f64 = 5000.0;
-/// The families give up at most about this share of the variance, and the second over its root.
-const FAMILY_LOSS: (f64, f64) = (0.02, 0.5);
+/// The families give up at most about this share of the variance, over its root.
+const FAMILY_LOSS: f64 = 0.7;
+/// Tables of the noisiest tiers are no use with less than this share of the noise.
+const LEAST_KEPT: f64 = 0.7;
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
 /// There, dear bounds may be looser by this share of the envelope's excess, and this many times.
-const IN_COMPOSITION: (f64, f64) = (0.1, 6.0);
+const IN_COMPOSITION: (f64, f64) = (0.15, 8.0);
+/// The shares of a search's budget that a survey gets, and a composition.
+const EFFORT: (f64, f64) = (0.03, 0.25);
 /// The share of the usual budget for a search over users who were rounded into a few tiers.
 const ROUNDED_EFFORT: f64 = 0.15;
 
@@ -65,23 +69,19 @@ pub const ENUMERATION: Route = Route {
 /// The likeliest winner goes first, since the others stop as soon as they cannot beat it.
 pub const ROUTES: &[Route] = &[
     Route { pays: |at, _| at.is_mixed() && !at.is_sampled(), ..poisson::FAMILY },
+    Route { method: EQUAL_BLOCKS, pays: |at, _| !at.is_mixed(), ..equal::THINNING },
     Route {
         method: EQUAL_BLOCKS,
-        pays: |at, _| !at.is_mixed() && !equal::needs_exact_tie(at),
-        ..equal::THINNING
-    },
-    Route {
-        method: EQUAL_BLOCKS,
-        pays: |at, _| !at.is_mixed() && equal::needs_exact_tie(at),
+        pays: |at, request| !at.is_mixed() && equal::needs_exact_tie(at, request),
         ..equal::REPLACEMENT
     },
     flipped::route::<false>(),
     flipped::route::<true>(),
     tied_mean::ROUTE,
     poisson::FAMILY,
-    Route { pays: |at, _| at.thinning_may_win() && !equal::needs_exact_tie(at), ..equal::THINNING },
+    Route { pays: |at, _| at.thinning_may_win(), ..equal::THINNING },
     Route {
-        pays: |at, _| at.thinning_may_win() && equal::needs_exact_tie(at),
+        pays: |at, request| at.thinning_may_win() && equal::needs_exact_tie(at, request),
         ..equal::REPLACEMENT
     },
     poisson::SENDERS_SHOWN,
@@ -90,7 +90,9 @@ pub const ROUTES: &[Route] = &[
     poisson::PRESENCE_SHOWN,
     Route {
         method: TIER_BLOCKS,
-        pays: |at, request| at.is_irregular() && !(ENUMERATION.pays)(at, request),
+        pays: |at, request| {
+            at.is_irregular() && at.tables_keep_most() && !(ENUMERATION.pays)(at, request)
+        },
         bound: enumerate::profile,
         ..ENUMERATION
     },
@@ -110,6 +112,15 @@ const fn rounded<const TIERS: usize>() -> Route {
             let worlds = at.worlds_of(&enumerate::rounded_up(&at.others, TIERS));
             enumerate::search(at, &worlds, request, ceiling, ROUNDED_EFFORT * enumerate::worth(at))
         },
+    }
+}
+
+/// The share of its budget that a search gets for this request.
+fn effort_for(request: &Request) -> f64 {
+    match is_for_composition(request) {
+        _ if request.accuracy > ROUGH => EFFORT.0,
+        true => EFFORT.1,
+        false => 1.0,
     }
 }
 
@@ -206,10 +217,10 @@ impl<'a> Situation<'a> {
         let (accuracy, rates) = (request.accuracy, [self.target.rate, pools.rate]);
         mix(&pools.cases(request.tail, accuracy), request, ceiling, |pool, request, ceiling| {
             // A rare pool is bounded more coarsely, but not so much that it decides a small delta.
-            let coarser = (request.accuracy / accuracy).sqrt();
-            let samples = pool.samples(self.sampling, rates, request.tail, coarser * width);
+            let slack = (request.accuracy / accuracy).sqrt();
+            let samples = pool.samples(self.sampling, rates, request.tail, slack * width);
             mix(&samples, request, ceiling, |sample, request, ceiling| {
-                let accuracy = accuracy * coarser * sample.slack;
+                let accuracy = coarser(accuracy, slack * sample.slack);
                 bound(sample, &Request { accuracy, ..*request }, ceiling)
             })
         })
@@ -223,21 +234,26 @@ impl<'a> Situation<'a> {
 
     /// Whether thinning different users to equal ones gives up less of the noise than the families do.
     fn thinning_may_win(&self) -> bool {
-        if !self.is_mixed() || self.round.cohort.untrusted > 0 && self.holds_target {
-            return self.is_mixed();
-        }
-        let (variance, lost) = match self.outlook() {
-            Some(Outlook { variance, .. }) => (variance, FAMILY_LOSS.0),
+        let variance = match self.outlook() {
+            _ if !self.is_mixed() => return false,
+            Some(Outlook { variance, .. }) => variance,
             None if self.is_sampled() => return true,
-            None => (self.round.noise.variance().value(), 0.0),
+            None => self.round.noise.variance().value(),
         };
         let kept = self.round.copies().map_or(0.0, |copies| copies.anchor.noise());
-        1.0 - self.sampling.drawn_share() * kept / variance < lost + FAMILY_LOSS.1 / variance.sqrt()
+        let lost = FAMILY_LOSS / variance.sqrt() + self.outlook().map_or(0.0, |it| it.doubt);
+        self.sampling.drawn_share() * kept >= (1.0 - lost) * variance
     }
 
     /// Whether there is more to the round than equal users who all take part.
     fn is_irregular(&self) -> bool {
         self.is_mixed() || self.is_sampled()
+    }
+
+    /// Whether the tiers that a table holds have most of the noise.
+    fn tables_keep_most(&self) -> bool {
+        let kept = self.others.iter().take(MOST_TIERS).map(|tier| tier.noise()).sum::<f64>();
+        self.others.len() <= MOST_TIERS || kept >= LEAST_KEPT * self.round.total_noise()
     }
 
     fn is_enumerable(&self) -> bool {
@@ -259,11 +275,11 @@ impl<'a> Situation<'a> {
         bound: impl FnOnce(&Signal, &Request, &[Upper]) -> Result<Vec<Upper>>,
     ) -> Result<Vec<Upper>> {
         let noise = self.sampling.drawn_share() * self.round.total_noise();
-        let enough = match request.losses[0] {
-            0.0 => (IN_COMPOSITION.0 * excess(self.target.eps0, noise))
+        let enough = match is_for_composition(request) {
+            true => (IN_COMPOSITION.0 * excess(self.target.eps0, noise))
                 .strict_min(IN_COMPOSITION.1 * request.accuracy)
                 .strict_min(ROUGH / 2.0),
-            _ => 0.0,
+            false => 0.0,
         };
         let request = &Request { accuracy: request.accuracy.strict_max(enough), ..*request };
         at_few_losses(request, gap * request.accuracy, ceiling, |request, ceiling| {

@@ -9,6 +9,7 @@
 //! messages are the noise: see docs/sampled-users.md.
 
 use super::equal::block_edges;
+use super::flipped::{self, SMALL_LOSS};
 use super::tied_mean::relative_variance;
 use super::{Route, Situation};
 use crate::bound::count::Count;
@@ -31,7 +32,7 @@ const LEFT_OUT: f64 = 0.25;
 /// Below this share of its largest variance, the route that ties the mean covers this one.
 const TIED: f64 = 0.05;
 /// A group of numbers of messages is this many times the accuracy wide.
-pub const GROUP_WIDTH: f64 = 1.5;
+pub const GROUP_WIDTH: f64 = 2.5;
 /// The stand-ins are chosen by how well they dilute at this typical level.
 const TYPICAL_LEVEL: f64 = 4.0;
 
@@ -41,7 +42,7 @@ pub const FAMILY: Route = Route {
     holds: |at| !at.is_sampled() || at.is_pooled(),
     pays: |at, request| {
         let is_tied = relative_variance(at, request).is_some_and(|share| share < TIED);
-        at.is_mixed() && at.is_sampled() && !is_tied
+        at.is_mixed() && at.is_sampled() && !is_tied && flipped::expected_loss(at) > SMALL_LOSS
     },
     bound: |at, request, ceiling| {
         if !at.is_sampled() {

@@ -6,6 +6,13 @@ use crate::kernel::{Request, chord};
 
 /// A composition averages over its losses, so from 0 they may be this many times further apart.
 const FROM_ZERO: f64 = 4.0;
+/// One run is sometimes asked about 0 too. Its first gap is then over this many times the next.
+const LONE_ZERO: f64 = 10.0;
+
+/// Whether the request traces a whole profile, and not only the part near one delta.
+pub fn is_for_composition(request: &Request) -> bool {
+    matches!(*request.losses, [0.0, second, third, ..] if second < LONE_ZERO * (third - second))
+}
 
 /// Calls `bound(request, ceiling)` at losses whose relative distance is about `gap`.
 pub fn at_few_losses(
@@ -15,7 +22,7 @@ pub fn at_few_losses(
     bound: impl FnOnce(&Request, &[Upper]) -> Result<Vec<Upper>>,
 ) -> Result<Vec<Upper>> {
     let (all, last) = (request.losses, request.losses.len() - 1);
-    let gap = if all[0] == 0.0 { FROM_ZERO * gap } else { gap };
+    let gap = if is_for_composition(request) { FROM_ZERO * gap } else { gap };
     let mut kept = vec![0];
     for node in 1..=last {
         let previous = all[kept[kept.len() - 1]];

@@ -7,6 +7,7 @@
 //! variance `k x (1 - x)`. Inside a box, each variable is thinned to the `x` nearest 1/2, and the
 //! number of trials that are left is revealed.
 
+use super::sparse::is_for_composition;
 use super::{Route, Situation, flipped, poisson};
 use crate::bound::concentration::bernstein_deviation;
 use crate::bound::count::Count;
@@ -33,7 +34,7 @@ pub const ROUTE: Route = Route {
 const LITTLE_NOISE: (f64, f64, f64) = (2.0, 500.0, 1e-4);
 /// The gain fades with the variance: for one run, and sooner in a composition. The accuracy fades
 /// with it, to where the Poisson family is as good.
-const MOST_VARIANCE: (f64, f64) = (2e5, 4e3);
+const MOST_VARIANCE: (f64, f64) = (2e5, 500.0);
 const FADED_ACCURACY: f64 = 0.004;
 /// Flipped inputs are as good if they give up this share of the noise.
 const RIVAL_LOSS: f64 = 0.025;
@@ -44,7 +45,7 @@ const ACCURACY_PER_DOUBT: f64 = 0.5;
 const FINAL_WASTE: (f64, f64) = (4.0, 0.5);
 /// Numbers of messages are grouped by this many standard deviations, and a group's bound needs only
 /// this share of that accuracy.
-const GROUPING: (f64, f64) = (0.5, 0.15);
+const GROUPING: (f64, f64) = (0.7, 0.15);
 /// Noise with little variance loses much to its lattice anyway, so the accuracy may be this over the
 /// variance, up to the second.
 const LUMPY: (f64, f64) = (0.03, 0.01);
@@ -351,7 +352,7 @@ pub fn relative_variance(at: &Situation, request: &Request) -> Option<f64> {
 
 /// A composition asks for all losses, and weighs the small ones, where skew matters little.
 fn most_variance(request: &Request) -> f64 {
-    if request.losses[0] > 0.0 { MOST_VARIANCE.0 } else { MOST_VARIANCE.1 }
+    if is_for_composition(request) { MOST_VARIANCE.1 } else { MOST_VARIANCE.0 }
 }
 
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {

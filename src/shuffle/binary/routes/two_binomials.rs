@@ -8,7 +8,7 @@
 //! constant 1 with probability at most `(x2 - x1) / (1 - x1)`, and otherwise `Bernoulli(x1)`.
 //! Reveal the constants and leave them out.
 
-use super::{ROUGH, Route};
+use super::{ROUGH, Route, effort_for};
 use crate::bound::count::Count;
 use crate::bound::window::Window;
 use crate::bound::{Bound, Interval, Lower, Side, Strict, Tail, Upper};
@@ -42,7 +42,7 @@ pub const ROUTE: Route = Route {
 const FAIR_COIN: f64 = 0.25;
 /// About how many nanoseconds the search may take, up to this variance. The gain over the Poisson
 /// family then falls, and so does the effort. A search may overrun by the last factor.
-const BUDGET: (f64, f64, f64) = (1e8, 400.0, 3.0);
+const BUDGET: (f64, f64, f64) = (2e8, 400.0, 4.0);
 /// About the nanoseconds of a box: at all, for each standard deviation, and for each loss.
 const WORK: (f64, f64, f64) = (4000.0, 500.0, 15.0);
 /// The number of boxes goes with the inverse square of the accuracy, by this factor. It grows more
@@ -276,7 +276,8 @@ fn profile(
             gaps: (-2.0 * mean, FAIR_COIN),
             same_side: None,
         };
-        let budget = BUDGET.0 * (BUDGET.1 / variance.value()).strict_min(1.0).powi(2);
+        let budget =
+            effort_for(request) * BUDGET.0 * (BUDGET.1 / variance.value()).strict_min(1.0).powi(2);
         let for_few = (users as f64 / AFFORDABLE.1).clamp(AFFORDABLE.2, 1.0);
         let affordable = AFFORDABLE.0 * (root.work() / budget).sqrt() * for_few;
         let request = Request { accuracy: request.accuracy.strict_max(affordable), ..*request };
