@@ -166,6 +166,12 @@ fn narrowest_variance(range: Interval) -> Lower {
     at(range.low.value()).min(at(range.high.value()))
 }
 
+/// About the chance of not being sampled. The bound follows the odds of being sampled, so groups of
+/// numbers of messages are narrower by this.
+pub fn absence(sampling: Sampling, rate: f64) -> f64 {
+    1.0 - sampling.presence(rate).low.value()
+}
+
 /// Groups numbers of messages, `width` apart where they matter. Returns the largest of each group,
 /// and how many times coarser it may be. A small delta comes from the larger samples.
 fn grouped(messages: &Window, width: f64, steepness: f64) -> Ladder<(u64, f64)> {
@@ -241,7 +247,7 @@ impl Pool {
             }
             _ => {
                 let messages = sampling.window(self.users + 1, rate, tail.part(8));
-                grouped(&messages, width, steepness(tail))
+                grouped(&messages, width * absence(sampling, rate), steepness(tail))
             }
         };
         messages.map(sample).unless(stray.chance)

@@ -141,25 +141,25 @@ impl Worlds {
 
     /// The datasets of a lone tier with `least..=most` ones.
     pub fn between(&self, least: u64, most: u64) -> Datasets<'_> {
-        let none = Datasets {
-            worlds: self,
-            settled: Arc::new(Table::nobody()),
-            open: Vec::new(),
-            depth: 0,
-        };
-        none.with(Open { tier: 0, least, most })
+        Datasets { open: Vec::new(), ..self.every_input() }.with(Open { tier: 0, least, most })
     }
 
     /// Every dataset.
+    pub fn every_input(&self) -> Datasets<'_> {
+        let any = |(tier, users): (usize, &Tier)| Open { tier, least: 0, most: users.count };
+        Datasets {
+            worlds: self,
+            settled: Arc::new(Table::nobody()),
+            decided: Vec::new(),
+            open: self.tiers.iter().enumerate().map(any).collect(),
+            depth: 0,
+        }
+    }
+
+    /// Every dataset, or else the one with every bit flipped.
     pub fn root(&self) -> Datasets<'_> {
-        let mut open: Vec<_> = self
-            .tiers
-            .iter()
-            .enumerate()
-            .map(|(tier, users)| Open { tier, least: 0, most: users.count })
-            .collect();
-        let first = (!open.is_empty()).then(|| open.remove(0));
-        let all = Datasets { worlds: self, settled: Arc::new(Table::nobody()), open, depth: 0 };
+        let mut all = self.every_input();
+        let first = (!all.open.is_empty()).then(|| all.open.remove(0));
         first.into_iter().fold(all, |all, first| all.with(Open { most: first.most / 2, ..first }))
     }
 }
@@ -177,6 +177,7 @@ pub struct Datasets<'a> {
     pub worlds: &'a Worlds,
     /// The law of the small tiers that are decided, shared with the boxes inside this one.
     settled: Arc<Table>,
+    decided: Vec<Open>,
     open: Vec<Open>,
     depth: u32,
 }
@@ -190,6 +191,7 @@ impl Datasets<'_> {
                 range.tier,
                 [users - range.least, range.least],
             ));
+            self.decided.push(range);
         } else {
             self.open.push(range);
         }
@@ -200,6 +202,13 @@ impl Datasets<'_> {
         let holders =
             |open: &Open| (open.tier, [self.worlds.tiers[open.tier].count - open.most, open.least]);
         self.open.iter().map(holders).filter(|(_, holders)| *holders != [0, 0])
+    }
+
+    /// The least and the most that the ones can weigh, given a weight for each tier.
+    pub fn weight(&self, weights: &[u64]) -> [u64; 2] {
+        self.decided.iter().chain(&self.open).fold([0, 0], |[least, most], ones| {
+            [least + weights[ones.tier] * ones.least, most + weights[ones.tier] * ones.most]
+        })
     }
 
     /// About how many nanoseconds its table takes, and its number of cells.

@@ -27,11 +27,12 @@ const WORTH_FULL_EFFORT: f64 = 0.1;
 const BUDGET_BY_MESSAGES: (f64, f64) = (4e8, 40.0);
 const BUDGET_BY_NOISE: (f64, f64) = (6e7, 300.0);
 
-struct Bounded<'a> {
-    datasets: Datasets<'a>,
-    tally: &'a Tally<'a>,
+/// A box of datasets, and how to bound it.
+pub struct Bounded<'a> {
+    pub datasets: Datasets<'a>,
+    pub tally: &'a Tally<'a>,
     /// Whether boxes are split down to single datasets.
-    complete: bool,
+    pub complete: bool,
 }
 
 impl Region for Bounded<'_> {
@@ -93,11 +94,15 @@ pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<V
 
 /// Whether even a look at every dataset would take little time.
 pub fn is_quick(at: &Situation) -> bool {
-    let worlds = at.worlds.as_ref().expect("the route holds");
+    work_for_all(at.worlds.as_ref().expect("the route holds")) <= QUICK
+}
+
+/// About the nanoseconds for a look at every dataset.
+pub fn work_for_all(worlds: &Worlds) -> f64 {
     let halves =
         worlds.tiers.iter().enumerate().map(|(tier, users)| (tier, [users.count.div_ceil(2); 2]));
     let (work, cells) = worlds.work(halves);
-    worlds.datasets() * (WORK.0 + work + WORK.1 * cells) <= QUICK
+    worlds.datasets() * (WORK.0 + work + WORK.1 * cells)
 }
 
 /// Whatever it costs.

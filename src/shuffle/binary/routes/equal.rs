@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::kernel::{Method, Request};
 use crate::shuffle::binary::draw::Draw;
 use crate::shuffle::binary::noise::Noise;
-use crate::shuffle::binary::pool::Pool;
+use crate::shuffle::binary::pool::{Pool, absence};
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::cohort::Sampling;
 use crate::shuffle::mixture::mix;
@@ -208,6 +208,7 @@ fn samples(
 ) -> Ladder<Sample> {
     if own_rate == rate {
         // A larger sample dominates a smaller: dropping messages at random is post-processing.
+        let request = &Request { accuracy: request.accuracy * absence(sampling, rate), ..*request };
         return sampling.messages(others + 1, rate, request).map(|messages| Sample {
             revealed: messages.saturating_sub(1),
             unsampled: others + 1 - messages,

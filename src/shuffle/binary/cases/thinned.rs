@@ -1,23 +1,11 @@
-//! Groups of a round's datasets, with each order bounded apart, for the recursion over repeats.
+//! Groups for a round whose other users are thinned to copies of one.
 //!
-//! The others are thinned to copies of one user. A group holds the datasets whose expected number of
-//! copies who hold 1 is in a range. See "Groups of datasets" in docs/sampled-users.md.
+//! A user's weight is their chance of being a copy. So a group fixes a range for the expected number
+//! of copies who hold 1.
 
 use std::sync::Arc;
 
-use super::BinaryRound;
-use super::copies::{Copies, share_lost};
-use super::draw::Draw;
-use super::headcount::quantile;
-use super::noise::Noise;
-use super::pool::{Pool, Sample};
-use super::routes::enumerate::at_least_roughly;
-use super::routes::equal::{CASES_PER_ACCURACY, chance_of_report, is_sample};
-use super::routes::poisson::{GROUP_WIDTH, family};
-use super::routes::sparse::at_few_losses;
-use super::signal::{Dilution, Signal};
-use super::table::Tally;
-use super::worlds::Worlds;
+use super::{excess, groups_for, ranges};
 use crate::bound::concentration::bernstein_deviation;
 use crate::bound::ladder::Ladder;
 use crate::bound::window::Window;
@@ -25,15 +13,24 @@ use crate::bound::{Interval, Lower, Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::leap::LEAPS;
 use crate::kernel::{Ceiling, Direction, Mechanism, Profile, Request};
+use crate::shuffle::binary::BinaryRound;
+use crate::shuffle::binary::copies::{Copies, share_lost};
+use crate::shuffle::binary::draw::Draw;
+use crate::shuffle::binary::headcount::quantile;
+use crate::shuffle::binary::noise::Noise;
+use crate::shuffle::binary::pool::{Pool, Sample};
+use crate::shuffle::binary::routes::enumerate::at_least_roughly;
+use crate::shuffle::binary::routes::equal::{CASES_PER_ACCURACY, chance_of_report, is_sample};
+use crate::shuffle::binary::routes::poisson::{GROUP_WIDTH, family};
+use crate::shuffle::binary::routes::sparse::at_few_losses;
+use crate::shuffle::binary::signal::{Dilution, Signal};
+use crate::shuffle::binary::table::Tally;
+use crate::shuffle::binary::worlds::Worlds;
 use crate::shuffle::cohort::Sampling;
 use crate::shuffle::mixture::{few_levels, fine_levels, is_close, mix, open};
 use crate::shuffle::population::Tier;
 
-/// Over many runs, the envelope adds about this share of epsilon times the skewness of the noise, up
-/// to the second.
-const EXCESS: (f64, f64) = (0.22, 0.3);
-/// Groups pay if that is this many times the accuracy. There are two for each such multiple.
-const EXCESS_PER_GROUP: f64 = 2.5;
+/// The most groups for equal users who all take part.
 const MOST_GROUPS: f64 = 12.0;
 /// With sampling or thinning they cost more. They then pay from this many times as much excess, and
 /// there are at most so many.
@@ -42,12 +39,10 @@ const DEARER: (f64, f64) = (3.0, 5.0);
 const LOOSENESS: (f64, f64) = (0.15, 0.01);
 /// Thinning may give up this many times the excess of the noise.
 const MOST_THINNED: f64 = 2.5;
-/// Each possible target has groups of their own.
-const MOST_TARGETS: usize = 3;
-/// Datasets are mixed once sampling adds this many times the excess to the variance, and this share
-/// of it, and then this much.
+/// Datasets are mixed once sampling raises the variance by this many times the excess, then by this
+/// share, and then by this much.
 const MIXED_FROM: (f64, f64, f64) = (3.0, 0.04, 0.4);
-/// The variance alone allows noise with a hard edge, which has to be this many deviations away, squared.
+/// The variance alone allows noise with a hard edge, which is rare enough from this variance on.
 const CLEAR_OF_EDGE: f64 = 40.0;
 /// The accuracy for mixed datasets.
 const ROUGH: f64 = 0.03;
@@ -55,6 +50,8 @@ const ROUGH: f64 = 0.03;
 const TABLES: (f64, f64) = (100.0, 5e6);
 /// The share of a level's chance in which too few of the copies hold 1, and that in which too many do.
 const STRAY_ONES: f64 = 0.1;
+/// A wider range of ones costs only the envelope's excess, which is about this share of the noise.
+const SKEW_WEIGHT: f64 = 0.2;
 
 /// How equal users' datasets are bounded.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -76,71 +73,49 @@ struct Holders {
 }
 
 pub struct Case {
-    pub target: Tier,
-    pub copies: Arc<Copies>,
-    pub sampling: Sampling,
+    target: Tier,
+    copies: Arc<Copies>,
+    sampling: Sampling,
     /// The expected number of copies who hold 1 is at least the first, and below the second.
-    pub ones: [u64; 2],
-    pub way: Way,
+    ones: [u64; 2],
+    way: Way,
     /// No request needs a finer accuracy.
-    pub finest: f64,
-    pub ceiling: Ceiling,
+    finest: f64,
+    ceiling: Ceiling,
 }
 
-/// About the share of epsilon that an envelope adds over many runs, among these users.
-pub fn excess(eps0: f64, noise: f64) -> f64 {
-    let skewness = (0.5 * eps0).tanh() / noise.strict_max(f64::MIN_POSITIVE).sqrt();
-    (EXCESS.0 * skewness).strict_min(EXCESS.1)
-}
-
-/// Flipping every bit swaps the two orders, so the datasets with at most half ones are enough.
-pub fn of(round: &BinaryRound, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
-    let (Some(copies), sampling) = (round.copies(), round.cohort.sampling) else {
-        return Vec::new();
-    };
+/// `None` if groups do not pay, or do not hold for some target.
+pub fn of(round: &BinaryRound, accuracy: f64) -> Option<Vec<Arc<dyn Mechanism>>> {
+    let (copies, sampling) = (round.copies()?, round.cohort.sampling);
     let (others, presence) = (copies.anchor, sampling.presence(copies.anchor.rate).high.value());
     let noise = sampling.drawn_share() * others.noise();
-    let (excess, messages) = (excess(others.eps0, noise), presence * others.count as f64);
-    let (is_sampled, has_tables) = (presence < 1.0, presence < 1.0 && messages <= TABLES.0);
-    let is_plain = !is_sampled && copies.certain.is_some();
-    let worth = excess / (EXCESS_PER_GROUP * accuracy) / if is_plain { 1.0 } else { DEARER.0 };
-    let fits = |&target: &Tier| match is_sampled {
-        true => has_tables || is_sample(sampling, target, others),
-        false => target.rate == 1.0,
+    let excess = excess(others.eps0, noise);
+    let has_tables = presence < 1.0 && presence * others.count as f64 <= TABLES.0;
+    let (groups, finest) = match presence == 1.0 && copies.certain.is_some() {
+        true => (groups_for(excess, accuracy).strict_min(MOST_GROUPS), 0.0),
+        false => (
+            groups_for(excess / DEARER.0, accuracy).strict_min(DEARER.1),
+            (LOOSENESS.0 * excess).strict_min(LOOSENESS.1),
+        ),
     };
-    let pays = worth >= 1.0
-        && others.noise() >= (1.0 - MOST_THINNED * excess) * round.total_noise()
-        && round.front.len() <= MOST_TARGETS;
-    if !pays || !round.front.iter().all(fits) {
-        return Vec::new();
+    if groups == 0.0 || others.noise() < (1.0 - MOST_THINNED * excess) * round.total_noise() {
+        return None;
     }
-    let end = others.count / 2 + 1;
     // Each user who holds 1 adds this much to a sample's variance.
     let added = presence * (1.0 - presence) * (0.5 * others.eps0).tanh().powi(2);
     let wanted = (MIXED_FROM.0 * excess + MIXED_FROM.1) * noise + MIXED_FROM.2;
     let wanted = if has_tables { wanted } else { wanted.strict_max(CLEAR_OF_EDGE - noise) };
+    let end = others.count / 2 + 1;
     let mixed = ((wanted / added.strict_max(f64::MIN_POSITIVE)) as u64).clamp(1, end);
-    let groups = (2.0 * worth.floor()).strict_min(if is_plain { MOST_GROUPS } else { DEARER.1 });
-    let groups = (groups * (mixed as f64 / end as f64).sqrt()).ceil();
-    // The worst datasets are nearly pure, so groups are narrower there.
-    let edge = |group: u32| (mixed as f64 * (f64::from(group) / groups).powf(NARROWING)).ceil();
-    let mut edges: Vec<u64> = (0..=groups as u32).map(|at| edge(at) as u64).chain([end]).collect();
-    edges.dedup();
-    let finest = if is_plain { 0.0 } else { (LOOSENESS.0 * excess).strict_min(LOOSENESS.1) };
-    let case = |target: Tier, ones: [u64; 2]| {
-        let (way, finest) = match (has_tables, ones[0] >= mixed) {
-            (true, is_mixed) => (Way::Tables, if is_mixed { ROUGH } else { finest }),
-            (false, true) => (Way::Variance, ROUGH),
-            (false, false) => (Way::Drawn, finest),
-        };
-        let (copies, ceiling) = (copies.clone(), round.ceiling(Direction::Forward));
-        Arc::new(Case { target, copies, sampling, ones, way, finest, ceiling }) as _
+    let ways = if has_tables { [Way::Tables; 2] } else { [Way::Drawn, Way::Variance] };
+    let nearly_pure = ranges(mixed, (groups * (mixed as f64 / end as f64).sqrt()).ceil() as u32);
+    let rest = (mixed < end).then_some(([mixed, end], ways[1], ROUGH));
+    let groups = nearly_pure.into_iter().map(|ones| (ones, ways[0], finest)).chain(rest);
+    let case = |target: Tier, (ones, way, finest): ([u64; 2], Way, f64)| {
+        Some(Arc::new(Case { finest, ..Case::new(round, target, ones, way)? }) as _)
     };
-    let of_target = |&target: &Tier| edges.windows(2).map(move |it| case(target, [it[0], it[1]]));
-    round.front.iter().flat_map(of_target).collect()
+    groups.flat_map(|group| round.front.iter().map(move |&target| case(target, group))).collect()
 }
-
-const NARROWING: f64 = 1.5;
 
 impl Holders {
     /// About the share of the noise that `self` gives up beside `better`.
@@ -150,10 +125,20 @@ impl Holders {
     }
 }
 
-/// A wider range of ones costs only the envelope's excess, which is about this share of the noise.
-const SKEW_WEIGHT: f64 = 0.2;
-
 impl Case {
+    /// `None` if this way does not hold for the target.
+    pub fn new(round: &BinaryRound, target: Tier, ones: [u64; 2], way: Way) -> Option<Self> {
+        let (copies, sampling) = (round.copies()?.clone(), round.cohort.sampling);
+        let all_send = [target, copies.anchor].iter().all(|user| sampling.is_certain(user.rate));
+        let holds = match way {
+            Way::Tables => true,
+            Way::Drawn if all_send => true,
+            Way::Drawn | Way::Variance => is_sample(sampling, target, copies.anchor),
+        };
+        let ceiling = round.ceiling(Direction::Forward);
+        holds.then_some(Self { target, copies, sampling, ones, way, finest: 0.0, ceiling })
+    }
+
     /// Cases for the copies and their inputs.
     fn holders(&self, tail: Tail, tolerance: f64) -> Ladder<Holders> {
         let ([start, end], fewest) = (self.ones, self.copies.fewest(tail, tolerance));
