@@ -190,8 +190,13 @@ impl Cohort {
     pub fn honest_others(&self, target: Tier) -> Vec<Tier> {
         let mut others = self.population.exact_tiers();
         super::population::remove_user(&mut others, target);
+        if self.untrusted > 0 && self.population.common_rate().is_none() {
+            // Across rates, the best ones to take are usually those who send the most noise.
+            others.sort_by(|a, b| (b.rate * b.variance()).total_cmp(&(a.rate * a.variance())));
+        }
         remove_noisiest(&mut others, self.untrusted, false);
         others.retain(|tier| tier.rate > 0.0);
+        others.sort_by(|a, b| a.eps0.total_cmp(&b.eps0));
         others
     }
 }

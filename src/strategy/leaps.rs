@@ -84,17 +84,5 @@ fn in_leaps(
     let (enough, budget) = (gain * gain * 4.0, (WORK.0 * gain).strict_min(WORK.1));
     let longest = bisect(runs, 1.0, accuracy, |length| length <= enough && work(length) <= budget);
     let leaps = if work(runs) <= budget && runs <= enough { 1.0 } else { (runs / longest).ceil() };
-    if std::env::var_os("DBG").is_some() {
-        eprintln!(
-            "L leaps {leaps} gain {gain} pts {points} {:?}",
-            game.worlds
-                .iter()
-                .map(|w| format!(
-                    "{:.4}",
-                    runs * (moments(w).cumulant - worst.cumulant) / aim.tilt / aim.epsilon
-                ))
-                .collect::<Vec<_>>()
-        );
-    } //DBG
     (2.0 * leaps <= runs).then(|| game.in_leaps(leaps as u64, cancel)).transpose()
 }

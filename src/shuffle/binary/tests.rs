@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::routes::{ENUMERATION, ROUTES};
+use super::cases::thinned::{self, Way};
+use super::cases::{listed, ranges};
+use super::flippers::Flippers;
+use super::routes::{ENUMERATION, ROUTES, Route};
 use super::signal::{Dilution, Signal};
 use super::*;
 use crate::bound::count::Count;
@@ -12,6 +15,7 @@ use crate::bound::window::Window;
 use crate::bound::{Lower, Tail, catch_nan};
 use crate::exec::Cancel;
 use crate::shuffle::population::{Listing, Separation};
+use crate::shuffle::scores::Pairs;
 
 const LOSSES: [f64; 12] = [0.0, 0.01, 0.03, 0.07, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3, 1.9, 2.8];
 
@@ -28,38 +32,53 @@ fn with_user(law: &[Vec<f64>], rate: f64, one: f64) -> Vec<Vec<f64>> {
     next
 }
 
-/// The largest profile over every input of the others, for one target.
-fn brute_force(target: Tier, others: &[Tier], draw: Option<u64>) -> Vec<f64> {
-    let rate = |tier: Tier| if draw.is_some() { 0.5 } else { tier.rate };
+/// The law of the others' reports, for each of their datasets.
+fn every_law(others: &[Tier], draw: Option<u64>) -> Vec<Vec<Vec<f64>>> {
     let mut laws = vec![vec![vec![1.0]]];
     for &tier in others {
         let with_ones = |law: &Vec<Vec<f64>>, ones: u64| {
             let one = |user| if user < ones { tier.truthful() } else { tier.flipped() };
-            (0..tier.count).fold(law.clone(), |law, user| with_user(&law, rate(tier), one(user)))
+            let add = |law: Vec<Vec<f64>>, user| with_user(&law, rate(tier, draw), one(user));
+            (0..tier.count).fold(law.clone(), add)
         };
         laws =
             laws.iter().flat_map(|law| (0..=tier.count).map(|ones| with_ones(law, ones))).collect();
     }
-    worst_profile(Tier { rate: rate(target), ..target }, &laws, draw)
+    laws
+}
+
+/// A fixed sample is a Poisson one that happens to have that size.
+fn rate(tier: Tier, draw: Option<u64>) -> f64 {
+    if draw.is_some() { 0.5 } else { tier.rate }
+}
+
+/// The laws of what is seen, when the target holds 1 and 0.
+fn seen(target: Tier, law: &[Vec<f64>], draw: Option<u64>) -> [Vec<f64>; 2] {
+    [target.truthful(), target.flipped()].map(|one| {
+        let law = with_user(law, rate(target, draw), one);
+        let seen = draw.map_or_else(|| law.concat(), |drawn| law[drawn as usize].clone());
+        let total: f64 = seen.iter().sum();
+        seen.into_iter().map(|mass| mass / total).collect()
+    })
+}
+
+/// One dataset's profile in each order.
+fn profiles(target: Tier, law: &[Vec<f64>], draw: Option<u64>) -> [[f64; LOSSES.len()]; 2] {
+    let [p, q] = &seen(target, law, draw);
+    [(p, q), (q, p)].map(|(p, q)| {
+        LOSSES.map(|loss| p.iter().zip(q).map(|(p, q)| (p - loss.exp() * q).strict_max(0.0)).sum())
+    })
+}
+
+/// The largest profile over every input of the others, for one target.
+fn brute_force(target: Tier, others: &[Tier], draw: Option<u64>) -> Vec<f64> {
+    worst_profile(target, &every_law(others, draw), draw)
 }
 
 /// The largest profile over some laws of the others' reports.
 fn worst_profile(target: Tier, laws: &[Vec<Vec<f64>>], draw: Option<u64>) -> Vec<f64> {
-    let mut worst = vec![0.0f64; LOSSES.len()];
-    for law in laws {
-        let [p, q] = [target.truthful(), target.flipped()].map(|one| {
-            let law = with_user(law, target.rate, one);
-            let seen = draw.map_or_else(|| law.concat(), |drawn| law[drawn as usize].clone());
-            let total: f64 = seen.iter().sum();
-            seen.into_iter().map(|mass| mass / total).collect::<Vec<f64>>()
-        });
-        for (worst, loss) in worst.iter_mut().zip(LOSSES) {
-            *worst = worst.strict_max(
-                p.iter().zip(&q).map(|(p, q)| (p - loss.exp() * q).strict_max(0.0)).sum(),
-            );
-        }
-    }
-    worst
+    let each: Vec<_> = laws.iter().flat_map(|law| profiles(target, law, draw)).collect();
+    (0..LOSSES.len()).map(|at| each.iter().map(|it| it[at]).fold(0.0, f64::strict_max)).collect()
 }
 
 #[derive(Debug, Clone)]
@@ -95,6 +114,10 @@ fn cases() -> impl Strategy<Value = Case> {
 
 impl Case {
     fn round(&self) -> BinaryRound {
+        self.with_untrusted(0)
+    }
+
+    fn with_untrusted(&self, untrusted: u64) -> BinaryRound {
         let column = |field: fn(&Tier) -> f64| self.tiers.iter().map(field).collect::<Vec<f64>>();
         let listing = Listing {
             eps0s: column(|tier| tier.eps0),
@@ -103,7 +126,7 @@ impl Case {
             ..Listing::default()
         };
         let population = listing.into_population(Separation::default());
-        BinaryRound::new(Cohort::new(Arc::new(population.unwrap()), None, 0, self.draw))
+        BinaryRound::new(Cohort::new(Arc::new(population.unwrap()), None, untrusted, self.draw))
     }
 
     fn request<'a>(&self, cancel: &'a Cancel) -> Request<'a> {
@@ -196,17 +219,157 @@ proptest! {
         let (round, cancel) = (case.round(), Cancel::default());
         let (target, request) = (round.front[0], &case.request(&cancel));
         let (at, draw) = (&Situation::new(&round, target, true, request), round.cohort.sampling.draw());
-        let rate = |tier: Tier| if draw.is_some() { 0.5 } else { tier.rate };
         let laws = [0, 4, ones].map(|quarters| {
             let users = round.others(target).into_iter().flat_map(|tier| (0..tier.count).map(move |user| (tier, user)));
             users.fold(vec![vec![1.0]], |law, (tier, user)| {
-                with_user(&law, rate(tier), if user % 4 < quarters { tier.truthful() } else { tier.flipped() })
+                with_user(&law, rate(tier, draw), if user % 4 < quarters { tier.truthful() } else { tier.flipped() })
             })
         });
-        let leaked = worst_profile(Tier { rate: rate(target), ..target }, &laws, draw);
-        for route in [routes::poisson::FAMILY, routes::equal::THINNING].iter().filter(|route| (route.holds)(at)) {
+        let leaked = worst_profile(target, &laws, draw);
+        // These two methods use no such bound.
+        let is_exact = |route: &&Route| [ENUMERATION.method, routes::TIER_BLOCKS].contains(&route.method);
+        for route in ROUTES.iter().filter(|route| (route.holds)(at) && !is_exact(route)) {
             prop_assert!(covers(&(route.bound)(at, request, &open(request))?, &leaked), "{:?}", route.method);
         }
+    }
+}
+
+/// Whether one of the groups bounds this dataset in both orders, as it is or with every bit flipped.
+fn is_in_a_group(
+    groups: &[[Vec<Upper>; 2]],
+    [forward, reverse]: &[[f64; LOSSES.len()]; 2],
+) -> bool {
+    groups.iter().any(|[first, second]| {
+        covers(first, forward) && covers(second, reverse)
+            || covers(first, reverse) && covers(second, forward)
+    })
+}
+
+fn both_orders(group: &dyn Mechanism, request: &Request) -> [Vec<Upper>; 2] {
+    Direction::BOTH.map(|direction| {
+        let direction = if group.symmetric() { Direction::Forward } else { direction };
+        group.profile(&Request { direction, ..*request }).unwrap().deltas
+    })
+}
+
+/// Checks some laws of the others against each way of bounding thinned groups.
+fn thinned_groups_cover(
+    case: &Case,
+    groups: u32,
+    laws: impl Fn(&[Tier]) -> Vec<Vec<Vec<f64>>>,
+) -> bool {
+    let (round, cancel) = (case.round(), Cancel::default());
+    let (target, draw) = (round.front[0], round.cohort.sampling.draw());
+    let others = round.others(target);
+    // A user who is noisier than the anchor spreads one dataset over several groups.
+    let anchor = round.copies().map(|copies| copies.anchor);
+    let Some(anchor) = anchor.filter(|it| others.iter().all(|tier| tier.eps0 >= it.eps0)) else {
+        return true;
+    };
+    let exact: Vec<_> = laws(&others).iter().map(|law| profiles(target, law, draw)).collect();
+    [Way::Tables, Way::Drawn, Way::Variance].into_iter().all(|way| {
+        let bound = |ones| {
+            Some(both_orders(
+                &thinned::Case::new(&round, target, ones, way)?,
+                &case.request(&cancel),
+            ))
+        };
+        let bounds: Option<Vec<_>> =
+            ranges(anchor.count / 2 + 1, groups).into_iter().map(bound).collect();
+        bounds.is_none_or(|bounds| exact.iter().all(|it| is_in_a_group(&bounds, it)))
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(100))]
+
+    #[test]
+    fn every_dataset_is_in_a_thinned_group(case in cases(), groups in 1..6u32) {
+        let draw = case.round().cohort.sampling.draw();
+        prop_assert!(thinned_groups_cover(&case, groups, |others| every_law(others, draw)));
+    }
+
+    #[test]
+    fn every_dataset_is_in_a_listed_group(case in cases(), groups in 1..6u32) {
+        let (round, cancel) = (case.round(), Cancel::default());
+        let (request, draw) = (&case.request(&cancel), round.cohort.sampling.draw());
+        let bounds: Vec<_> = listed::cases(&round, groups).iter().map(|it| both_orders(it, request)).collect();
+        for &target in &round.front {
+            for law in every_law(&round.others(target), draw) {
+                prop_assert!(is_in_a_group(&bounds, &profiles(target, &law, draw)));
+            }
+        }
+    }
+
+    #[test]
+    fn no_route_is_below_any_choice_of_two_colluders(mut case in cases()) {
+        case.draw = None;
+        case.tiers.truncate(3);
+        case.tiers.iter_mut().for_each(|tier| tier.count = 2 + tier.count % 4);
+        let (round, cancel, tiers) = (case.with_untrusted(2), Cancel::default(), case.tiers.len());
+        let (target, request) = (round.front[0], &case.request(&cancel));
+        let mut laws = Vec::new();
+        for (first, second) in (0..tiers).flat_map(|first| (first..tiers).map(move |it| (first, it))) {
+            let mut others = round.cohort.population.tiers();
+            remove_user(&mut others, target);
+            [first, second].into_iter().for_each(|lost| remove_user(&mut others, case.tiers[lost]));
+            if others.iter().map(|tier| tier.count).sum::<u64>() + 3 == round.cohort.population.users() {
+                laws.extend(every_law(&others, None));
+            }
+        }
+        let (exact, at) = (worst_profile(target, &laws, None), &Situation::new(&round, target, true, request));
+        for route in ROUTES.iter().filter(|route| (route.holds)(at)) {
+            prop_assert!(covers(&(route.bound)(at, request, &open(request))?, &exact), "{:?}", route.method);
+        }
+    }
+
+    #[test]
+    fn the_attack_on_a_sample_has_the_exact_laws(case in cases(), share in 0.0..=1.0f64) {
+        let (target, others, tail) = (case.tiers[0], &case.tiers[..], Tail::new(1e-30));
+        let sent = 1 + (share * others.iter().map(|tier| tier.count).sum::<u64>() as f64) as u64;
+        let mut pairs = Pairs::default();
+        Flippers::new(others, tail, &Cancel::default())?.add_sample(&mut pairs, target, (sent, 1.0), 100);
+        let exact = seen(target, &every_law(others, Some(sent))[0], Some(sent));
+        // Up to the cut tails, which only shift the list.
+        let is_exact = |shift: usize| {
+            pairs.chances.iter().zip(shift..).all(|(chances, ones)| {
+                (0..2).all(|it| {
+                    let (found, real) = (chances.common + chances.own[it], exact[it][ones]);
+                    (found - real).abs() <= (pairs.error + 1e-13) * real + pairs.stray.value()
+                })
+            })
+        };
+        prop_assert!(pairs.error < 1e-9 && (0..=sent as usize + 1 - pairs.chances.len()).any(is_exact));
+    }
+}
+
+#[test]
+fn real_datasets_of_hundreds_are_in_thinned_groups() {
+    for (rates, draw) in
+        [([1.0; 2], None), ([0.3; 2], None), ([0.5, 0.4], None), ([1.0; 2], Some(90))]
+    {
+        let tiers = vec![
+            Tier { count: 110, eps0: 2.0, rate: rates[0] },
+            Tier { count: 90, eps0: 2.4, rate: rates[1] },
+        ];
+        let law = |others: &[Tier], ones: [u64; 2]| {
+            let users = others
+                .iter()
+                .zip(ones)
+                .flat_map(|(&tier, ones)| (0..tier.count).map(move |user| (tier, user < ones)));
+            users.fold(vec![vec![1.0]], |law, (tier, one)| {
+                with_user(
+                    &law,
+                    rate(tier, draw),
+                    if one { tier.truthful() } else { tier.flipped() },
+                )
+            })
+        };
+        let some = [[0, 0], [1, 0], [0, 12], [20, 5], [0, 88], [55, 40]];
+        let case = Case { tiers, draw, accuracy: 0.01, tail: 1e-5 };
+        assert!(thinned_groups_cover(&case, 4, |others| some
+            .map(|ones| law(others, ones))
+            .to_vec()));
     }
 }
 

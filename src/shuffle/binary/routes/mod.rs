@@ -25,7 +25,7 @@ use crate::shuffle::population::Tier;
 
 pub const LOCAL: Method = Method("local randomization alone");
 const EQUAL_BLOCKS: Method = Method("blocks of equal users");
-const TIER_BLOCKS: Method = Method("blocks over tiers");
+pub const TIER_BLOCKS: Method = Method("blocks over tiers");
 /// Mass that is cut no longer hides the target. From this loss on, a little of it hides much.
 const SENSITIVE_LOSS: f64 = 4.0;
 /// With more variance than this, the Poisson family loses too little for finer routes to pay.
