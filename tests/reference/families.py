@@ -87,3 +87,32 @@ def worst_two_binomials(signal, n, total, rest=(1.0,)):
         for flips in (0, 0), (0, 1), (1, 0), (1, 1):
             values.append(_largest(functools.partial(given, k, *flips), *ends, points=17, rounds=4))
     return max(values)
+
+
+def one_test(signal, noise, upper):
+    """The best test that accepts the large totals, or the small ones, if the first law has more."""
+    first, second = sorted(signal[:2], reverse=True)
+    return Signal(first, second, signal.epsilon).delta(noise if upper else noise[::-1])
+
+
+def worst_with_mean(signal, total, mean, upper, enough=math.inf):
+    """Over ``Poisson(a) + Binomial(k, x) + Bernoulli(y)`` with ``y <= x``, at least this variance
+    and at most this mean. The search stops once it has found ``enough``."""
+
+    def given(k, x, y):
+        added = max(total - k * x * (1 - x) - y * (1 - y), 0)
+        if added + k * x + y > mean + 1e-12:
+            return 0.0
+        return one_test(signal, np.convolve(poisson(added), bernoulli_sum([x] * k + [y])), upper)
+
+    def among(k):
+        def at(x):
+            return _largest(lambda y: given(k, x, y), 0, x, points=9, rounds=4)
+
+        return _largest(at, 0, min(1, mean / k), points=21, rounds=4)
+
+    best = 0.0
+    for k in range(1, 9):
+        if (best := max(best, among(k))) >= enough:
+            break
+    return best

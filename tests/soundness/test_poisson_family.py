@@ -70,3 +70,14 @@ def test_a_numerical_search_reaches_theorem_2_and_stays_below_theorem_1(signal, 
     with_bernoulli = families.worst_poisson_and_bernoulli(signal, total)
     assert two_binomials <= with_bernoulli + SEARCH_ERROR
     assert with_bernoulli <= families.worst_poisson(signal, total - 0.25) + SEARCH_ERROR
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("upper", [True, False])
+@pytest.mark.parametrize("seed", range(6))
+def test_theorem_3(seed, upper):
+    rng = np.random.default_rng(seed)
+    signal = families.Signal(rng.uniform(0.7, 1), rng.uniform(0, 0.2), rng.uniform(0, 1))
+    probs = rng.uniform(0, 1, 5) ** (1 + seed % 3)
+    actual = families.one_test(signal, families.bernoulli_sum(probs), upper)
+    assert actual <= families.worst_with_mean(signal, variance(probs), sum(probs), upper, actual)

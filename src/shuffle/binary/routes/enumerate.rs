@@ -10,7 +10,7 @@ use crate::shuffle::binary::worlds::{Datasets, Weights, Worlds};
 use crate::shuffle::population::Tier;
 use crate::strategy::envelope::{envelope, envelope_within};
 
-/// Splitting stops at this depth, so that 18 different users, or three tiers of 60, are enumerated in full.
+/// A search within a budget splits no deeper.
 const DEEPEST: u32 = 80;
 /// About the nanoseconds that a box takes besides its table, and for each cell.
 const WORK: (f64, f64) = (600.0, 15.0);

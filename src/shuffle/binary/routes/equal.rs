@@ -7,7 +7,7 @@
 //!
 //! Sampling: given `m` messages, reveal who sent `m - 1` of them. The last is the target's, or an
 //! unsampled user's. Those users' share of ones is close to the share among the revealed, except
-//! with a probability that is charged to delta. See "Sampling" in docs/mathematics.md.
+//! with a probability that is charged to delta. See docs/sampled-users.md.
 
 use std::sync::OnceLock;
 
@@ -35,12 +35,14 @@ use crate::strategy::envelope::{Blocks, envelope};
 /// narrower near 0, where the worst dataset usually is.
 const BLOCK_WIDTH: f64 = 1.2;
 const NARROW_BLOCKS: f64 = 12.0;
-/// Bernstein's tie is loose among fewer messages: for one run, and enough to matter in a composition.
-const FEW_MESSAGES: (f64, f64) = (1000.0, 200.0);
+/// Bernstein's tie is loose among fewer users: for one run, and enough to matter in a composition.
+const FEW_USERS: (f64, f64) = (1000.0, 200.0);
 /// A random number of copies needs only this share of its relative deviation as the accuracy, and
 /// their cases may give up so many times that.
 const ACCURACY_PER_DOUBT: f64 = 0.15;
 pub const CASES_PER_ACCURACY: f64 = 2.5;
+/// Numbers of messages are grouped at no coarser an accuracy, unless the request is.
+const WIDEST_GROUPS: f64 = 0.01;
 /// Blocks are up to this many times wider if their undecided users still add noise.
 const MOST_WIDENING: f64 = 8.0;
 /// Losses are this many times the accuracy apart.
@@ -69,11 +71,13 @@ pub fn is_sample(sampling: Sampling, target: Tier, others: Tier) -> bool {
     !sampling.is_certain(others.rate) && target.rate <= others.rate
 }
 
-/// Whether the copies send so few messages that tying the stand-in by Bernstein's bound is loose.
+/// Whether so few copies send, or so few do not, that tying the stand-in by Bernstein's bound is loose.
 pub fn needs_exact_tie(at: &Situation, request: &Request) -> bool {
-    let most = if is_for_composition(request) { FEW_MESSAGES.1 } else { FEW_MESSAGES.0 };
-    let is_small =
-        |others: Tier| others.count as f64 * others.rate * at.sampling.drawn_share() < most;
+    let most = if is_for_composition(request) { FEW_USERS.1 } else { FEW_USERS.0 };
+    let is_small = |others: Tier| {
+        let absent = absence(at.sampling, others.rate);
+        others.count as f64 * absent.strict_min(1.0 - absent) < most
+    };
     (REPLACEMENT.holds)(at) && at.round.copies().is_some_and(|copies| is_small(copies.anchor))
 }
 
@@ -150,9 +154,12 @@ fn blocks(
 
 fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
     let bound = |signal: &Signal, request: &Request, ceiling: &[Upper]| {
+        let widest = WIDEST_GROUPS.strict_max(request.accuracy);
         over_copies(at, request, ceiling, |others, request, ceiling| {
+            // With little noise and a high rate, even a rare case is sensitive to the sample's size.
+            let grouping = &Request { accuracy: request.accuracy.strict_min(widest), ..*request };
             let samples =
-                samples(at.sampling, at.target.rate, (others.count, others.rate), request);
+                samples(at.sampling, at.target.rate, (others.count, others.rate), grouping);
             mix(&samples, request, ceiling, |sample, request, ceiling| {
                 blocks(signal, others, sample, request, ceiling)
             })

@@ -36,8 +36,9 @@ const FAMILY_LOSS: f64 = 0.7;
 const LEAST_KEPT: f64 = 0.7;
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
-/// There, dear bounds may be looser by this share of the envelope's excess, and this many times.
-const IN_COMPOSITION: (f64, f64) = (0.15, 8.0);
+/// In a composition, dear bounds may be looser by this share of the envelope's excess, and this many times for
+/// different users and for equal ones.
+const IN_COMPOSITION: (f64, f64, f64) = (0.15, 8.0, 2.5);
 /// The shares of a search's budget that a survey gets, and a composition.
 const EFFORT: (f64, f64) = (0.03, 0.25);
 /// The share of the usual budget for a search over users who were rounded into a few tiers.
@@ -132,19 +133,9 @@ pub fn best(situation: &Situation, request: &Request, enough: &[Upper]) -> Resul
             enumerate::every_dataset(situation, request, &situation.local(&situation.signal))?;
         return Ok(Profile::by(ENUMERATION.method, deltas));
     }
-    let routes = ROUTES;
     let mut best = Profile::by(LOCAL, open(request));
-    for route in routes.iter().filter(applies) {
-        let t0 = std::time::Instant::now(); //DBG
+    for route in ROUTES.iter().filter(applies) {
         let deltas = (route.bound)(situation, request, &best.deltas)?;
-        dbg_route(
-            routes.iter().position(|r| std::ptr::eq(r, route)).unwrap(),
-            route,
-            request,
-            &best.deltas,
-            &deltas,
-            t0,
-        ); //DBG
         best.tighten(&Profile::by(route.method, deltas));
         if best.deltas.iter().zip(enough).all(|(delta, enough)| delta <= enough) {
             break;
@@ -275,9 +266,10 @@ impl<'a> Situation<'a> {
         bound: impl FnOnce(&Signal, &Request, &[Upper]) -> Result<Vec<Upper>>,
     ) -> Result<Vec<Upper>> {
         let noise = self.sampling.drawn_share() * self.round.total_noise();
+        let most = if self.is_mixed() { IN_COMPOSITION.1 } else { IN_COMPOSITION.2 };
         let enough = match is_for_composition(request) {
             true => (IN_COMPOSITION.0 * excess(self.target.eps0, noise))
-                .strict_min(IN_COMPOSITION.1 * request.accuracy)
+                .strict_min(most * request.accuracy)
                 .strict_min(ROUGH / 2.0),
             false => 0.0,
         };
@@ -293,47 +285,3 @@ impl<'a> Situation<'a> {
         signal.gains.iter().map(|&gain| presence * gain).collect()
     }
 }
-//DBGSTART
-fn dbg_route(
-    i: usize,
-    route: &Route,
-    request: &Request,
-    old: &[Upper],
-    new: &[Upper],
-    t0: std::time::Instant,
-) {
-    if std::env::var_os("DBG").is_none() {
-        return;
-    }
-    let l = request.losses;
-    if std::env::var_os("DBG2").is_some() {
-        for k in (0..l.len()).rev().step_by(1 + l.len() / 50).take(14) {
-            eprint!("{:.2e}:{:.1e} ", l[k], new[k].value());
-        }
-        eprintln!("tail {:e}", request.tail.mass());
-    }
-    let mut gain = 0.0f64;
-    let w = if l[0] == 0.0 { new[0].value() } else { 0.0 };
-    for k in 0..l.len() {
-        if new[k].value() > 1e3 * request.tail.mass() && new[k] < old[k] {
-            let j = (k..l.len()).find(|&j| old[j] <= new[k]);
-            if let Some(j) = j {
-                let f = (old[j - 1].value() / new[k].value()).ln()
-                    / (old[j - 1].value() / old[j].value().max(1e-300)).ln();
-                gain = gain.max((l[j - 1] + f * (l[j] - l[j - 1]) - l[k]) / (l[k] + w));
-            } else if k == 0 {
-                gain = 9.0
-            }
-        }
-    }
-    eprintln!(
-        "R {}{} n={} acc={:.4} t={:.1} gain={:.4}",
-        i,
-        route.method.0[..8].replace(' ', "_"),
-        l.len(),
-        request.accuracy,
-        t0.elapsed().as_secs_f64() * 1e3,
-        gain
-    );
-}
-//DBGEND
