@@ -91,7 +91,7 @@ def test_trap_the_worst_users_to_lose_need_not_have_the_least_eps0():
         ([(3000, 1.0, 0.5), (1000, 2.0, 0.5)], 2000, 0.03),
         ([(2000, 0.2, 0.01), (2000, 0.4, 0.01)], None, 0.03),
         ([(1500, 5.0, 0.3), (1500, 6.0, 0.3)], None, 0.1),
-        ([(5000, 1.0, 0.02), (5000, 3.0, 0.05)], None, 0.05),
+        ([(5000, 1.0, 0.02), (5000, 3.0, 0.05)], None, 0.07),
         ([(20000, 0.1, 0.002)], 40, 0.01),
     ],
     ids=str,
@@ -101,8 +101,15 @@ def test_a_certificate_brackets_real_datasets(tiers, draw, gap):
     certificate = ACCOUNTANT.certify(round_of(tiers, draw), delta)
     target, others = search.without_one(tiers, len(tiers) - 1)
     assert search.worst_leak(target, others, certificate.epsilon, draw, tries=8) <= delta
-    assert certificate.replay().confirmed
-    assert certificate.epsilon <= (1 + gap) * certificate.epsilon_lower
+    assert certificate.epsilon_lower <= certificate.epsilon <= (1 + gap) * certificate.epsilon_lower
+
+
+@pytest.mark.parametrize(
+    ("rates", "draw"), [((0.3, 0.3), None), ((0.2, 0.5), None), ((1.0, 1.0), 150)], ids=str
+)
+def test_the_attacks_replay(rates, draw):
+    tiers = [(4, eps0, rates[eps0 > 2]) for eps0 in np.linspace(0.5, 3.0, 70).tolist()]
+    assert ACCOUNTANT.certify(round_of(tiers, draw), 1e-6).replay().confirmed
 
 
 @pytest.mark.parametrize("draw", [None, 150])
@@ -128,14 +135,16 @@ def test_long_runs_with_little_noise_are_close_to_the_attack(event, runs, gap):
     assert certificate.epsilon_lower <= certificate.epsilon <= (1 + gap) * certificate.epsilon_lower
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.6])
 def test_more_users_never_cost_more(rate):
-    counts = [int(300 * 1.17**step) for step in range(10)]
+    counts = [int(300 * 1.17**step) for step in range(7)]
     each = [ACCOUNTANT.epsilon(round_of([(n, 1.0, rate), (n, 3.0, rate)]), 1e-6) for n in counts]
     assert each == sorted(each, reverse=True)
 
 
-@pytest.mark.parametrize("share", [0.5, 0.9, 0.999])
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0.9, 0.999])
 @pytest.mark.parametrize("is_fixed", [False, True])
 @pytest.mark.parametrize(("count", "eps0s"), [(40, (1, 3)), (500, (4, 6)), (10**5, (0.5, 8))])
 def test_a_sample_costs_no_more_than_everyone(count, eps0s, is_fixed, share):

@@ -27,7 +27,7 @@ use routes::Situation;
 pub use routes::poisson::KnownVariance;
 use worlds::{MOST_TIERS, Worlds};
 
-use super::cohort::Cohort;
+use super::cohort::{Cohort, Sampling};
 use super::mixture::open;
 use super::population::{Tier, remove_noisiest, remove_user};
 use crate::bound::{Strict, Upper};
@@ -99,6 +99,11 @@ impl BinaryRound {
         self.cohort.population.common_rate().is_none()
     }
 
+    /// Whether `tiers` lack more than the untrusted, since each rate loses that many. Copies do not.
+    fn loses_too_many(&self) -> bool {
+        self.holds_target() && self.cohort.untrusted > 0
+    }
+
     /// The honest others who are copies of one user, whoever the target is.
     fn copies(&self) -> Option<&Arc<Copies>> {
         let thin = || match self.holds_target() {
@@ -110,6 +115,23 @@ impl BinaryRound {
             false => Copies::new(&self.tiers, 0),
         };
         self.copies.get_or_init(|| thin().map(Arc::new)).as_ref()
+    }
+
+    /// The same users, all taking part. They must share one rate.
+    fn with_everyone(&self) -> Self {
+        let present =
+            |tiers: &[Tier]| tiers.iter().map(|&tier| Tier { rate: 1.0, ..tier }).collect();
+        let (front, tiers): (Vec<Tier>, Vec<Tier>) = (present(&self.front), present(&self.tiers));
+        Self {
+            cohort: Cohort { sampling: Sampling::Poisson, draw: None, ..self.cohort.clone() },
+            noise: Noise::new(&tiers),
+            largest_loss: Upper::new(front[0].eps0),
+            copies: OnceLock::new(),
+            pools: None,
+            front,
+            tiers,
+            of_vector: self.of_vector,
+        }
     }
 
     /// Honest users besides `target`.

@@ -14,6 +14,9 @@ use crate::shuffle::cohort::{Cohort, Sampling};
 use crate::shuffle::mixture::{few_levels, steepness};
 use crate::shuffle::population::Tier;
 
+/// A rare group of large samples may be this many times wider than usual, or one deviation wide.
+const SURE_SLACK: f64 = 4.0;
+
 /// Honest users besides the target, who all have one rate.
 #[derive(Debug, Clone, Copy)]
 pub struct Pool {
@@ -188,8 +191,13 @@ fn grouped(messages: &Window, width: f64, steepness: f64) -> Ladder<(u64, f64)> 
     };
     let (mut rungs, mut most) = (Vec::new(), messages.last());
     while most >= messages.first {
-        let fits =
-            |&least: &i64| (most - least) as f64 <= width * least as f64 * slack(least, most);
+        // With little noise, rare large samples are sensitive to their size.
+        let widest = if most as f64 > mean { deviation } else { f64::INFINITY };
+        let fits = |&least: &i64| {
+            let usual = width * least as f64;
+            (most - least) as f64
+                <= (usual * slack(least, most)).strict_min(widest.strict_max(SURE_SLACK * usual))
+        };
         let least = (messages.first..=most).rev().take_while(fits).last().unwrap_or(most);
         let weight = messages.at_most((least..=most).map(|count| messages.at(count)));
         rungs.push(Rung { weight, value: (most as u64, slack(least, most)) });

@@ -46,5 +46,9 @@ pub fn of(round: &BinaryRound, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
     if round.front.len() > MOST_TARGETS {
         return Vec::new();
     }
-    listed::of(round, accuracy).or_else(|| thinned::of(round, accuracy)).unwrap_or_default()
+    let mut kinds = [listed::of, thinned::of];
+    if round.loses_too_many() {
+        kinds.reverse();
+    }
+    kinds.into_iter().find_map(|of| of(round, accuracy)).unwrap_or_default()
 }

@@ -34,6 +34,8 @@ const MUCH_NOISE: f64 = 5000.0;
 const FAMILY_LOSS: f64 = 0.7;
 /// Tables of the noisiest tiers are no use with less than this share of the noise.
 const LEAST_KEPT: f64 = 0.7;
+/// From this rate on, a sample gains so little that the finer routes for a whole round may win.
+const NEARLY_ALL: f64 = 0.9;
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
 /// In a composition, dear bounds may be looser by this share of the envelope's excess, and this many times for
@@ -101,7 +103,20 @@ pub const ROUTES: &[Route] = &[
     rounded::<2>(),
     rounded::<3>(),
     two_binomials::ROUTE,
+    EVERYONE,
 ];
+
+/// At one rate, the adversary could draw the sample from everyone's shuffled reports.
+const EVERYONE: Route = Route {
+    method: Method("the round without sampling"),
+    holds: |at| at.is_sampled() && !at.holds_target,
+    pays: |at, _| at.is_mixed() && at.sampling.presence(at.target.rate).high.value() > NEARLY_ALL,
+    bound: |at, request, ceiling| {
+        let round = at.round.with_everyone();
+        let situation = Situation::new(&round, Tier { rate: 1.0, ..at.target }, true, request);
+        Ok(best(&situation, request, &vec![Upper::ZERO; ceiling.len()])?.deltas)
+    },
+};
 
 /// Many different users, sampled, keep more of their noise when rounded into a few tiers.
 const fn rounded<const TIERS: usize>() -> Route {
@@ -128,7 +143,8 @@ fn effort_for(request: &Request) -> f64 {
 /// Stops once the bound is at most `enough` at every loss.
 pub fn best(situation: &Situation, request: &Request, enough: &[Upper]) -> Result<Profile> {
     let applies = |route: &&Route| (route.holds)(situation) && (route.pays)(situation, request);
-    if situation.is_enumerable() && enumerate::is_quick(situation) {
+    let is_exact = situation.is_enumerable() && !situation.round.loses_too_many();
+    if is_exact && enumerate::is_quick(situation) {
         let deltas =
             enumerate::every_dataset(situation, request, &situation.local(&situation.signal))?;
         return Ok(Profile::by(ENUMERATION.method, deltas));
