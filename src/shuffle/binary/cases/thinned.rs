@@ -26,7 +26,7 @@ use crate::shuffle::binary::routes::sparse::at_few_losses;
 use crate::shuffle::binary::signal::{Dilution, Signal};
 use crate::shuffle::binary::table::Tally;
 use crate::shuffle::binary::worlds::Worlds;
-use crate::shuffle::cohort::Sampling;
+use crate::shuffle::cohort::Cohort;
 use crate::shuffle::mixture::{few_levels, fine_levels, is_close, mix, open};
 use crate::shuffle::population::Tier;
 
@@ -48,6 +48,10 @@ const CLEAR_OF_EDGE: f64 = 40.0;
 const ROUGH: f64 = 0.03;
 /// Tables serve up to this many messages, in about this many nanoseconds for each search.
 const TABLES: (f64, f64) = (100.0, 5e6);
+/// With no cases for the copies, numbers of messages can be grouped to this many times the accuracy.
+const NARROW_GROUPS: f64 = 0.7;
+/// A profile that ends above this many tails is held to the whole round's, at the second as accuracy.
+const OPEN_END: (f64, f64) = (4.0, 0.05);
 /// The share of a level's chance in which too few of the copies hold 1, and that in which too many do.
 const STRAY_ONES: f64 = 0.1;
 /// A wider range of ones costs only the envelope's excess, which is about this share of the noise.
@@ -75,7 +79,7 @@ struct Holders {
 pub struct Case {
     target: Tier,
     copies: Arc<Copies>,
-    sampling: Sampling,
+    cohort: Cohort,
     /// The expected number of copies who hold 1 is at least the first, and below the second.
     ones: [u64; 2],
     way: Way,
@@ -136,7 +140,15 @@ impl Case {
             Way::Drawn | Way::Variance => is_sample(sampling, target, copies.anchor),
         };
         let ceiling = round.ceiling(Direction::Forward);
-        holds.then_some(Self { target, copies, sampling, ones, way, finest: 0.0, ceiling })
+        holds.then_some(Self {
+            target,
+            copies,
+            cohort: round.cohort.clone(),
+            ones,
+            way,
+            finest: 0.0,
+            ceiling,
+        })
     }
 
     /// Cases for the copies and their inputs.
@@ -165,20 +177,21 @@ impl Case {
         let others = Tier { count: holders.users, ..self.copies.anchor };
         let (order, open) = (Some(request.direction), &open(request));
         if self.way == Way::Tables {
-            let worlds = Worlds::new(self.target, &[others], 1, self.sampling, request.tail);
+            let worlds = Worlds::new(self.target, &[others], 1, self.cohort.sampling, request.tail);
             let (datasets, tally) =
                 (worlds.between(holders.least, holders.most), Tally::new(signal).along(order));
             return at_least_roughly(datasets, &tally, request, open, TABLES.1);
         }
-        if self.sampling.is_certain(others.rate) {
+        if self.cohort.sampling.is_certain(others.rate) {
             let draw = Draw::new(signal, others, None, order, request.tail);
             return draw.envelope(holders.least..=holders.most, request, open);
         }
         let samples = Pool::of(&Noise::new(&[others])).samples(
-            self.sampling,
+            self.cohort.sampling,
             [self.target.rate, others.rate],
             request.tail,
-            GROUP_WIDTH * request.accuracy,
+            request.accuracy
+                * if self.copies.certain.is_some() { NARROW_GROUPS } else { GROUP_WIDTH },
         );
         mix(&samples, request, open, |sample, request, _| match self.way {
             Way::Variance => by_variance(others, holders, sample, signal, request),
@@ -234,7 +247,13 @@ impl Mechanism for Case {
             let holders = self.holders(request.tail.part(4), CASES_PER_ACCURACY * request.accuracy);
             mix(&holders, request, open, |holders, request, _| self.among(holders, signal, request))
         })?;
-        Ok(Profile::by(LEAPS, deltas))
+        let mut profile = Profile::by(LEAPS, deltas);
+        // The losses end where the whole round's bound does. What is left there counts as infinite.
+        if profile.deltas[request.losses.len() - 1].value() > OPEN_END.0 * request.tail.mass() {
+            let rough = &Request { accuracy: request.accuracy.strict_max(OPEN_END.1), ..*request };
+            profile.tighten(&BinaryRound::new(self.cohort.clone()).profile(rough)?);
+        }
+        Ok(profile)
     }
 
     fn ceiling(&self, _: Direction) -> Ceiling {
