@@ -1,4 +1,4 @@
-"""The two theorems behind the bounds for mixed users, attacked without the library."""
+"""The three theorems behind the bounds for mixed users, attacked without the library."""
 
 import numpy as np
 import pytest

@@ -126,6 +126,7 @@ def test_the_attack_on_many_tiers_is_just_below_its_own_dataset(draw):
     [
         (sb.homogeneous_round(110, 6.9, sample_rate=0.41), 8100, 0.01),
         (sb.homogeneous_round(7800, 5.0, sample_rate=0.009), 1500, 0.02),
+        (sb.homogeneous_round(1_200_000, 8.7, sample_rate=0.0085), 6900, 0.02),
         (sb.heterogeneous_round(np.linspace(2.4, 2.8, 11)), 1500, 0.01),
         (sb.heterogeneous_round(np.linspace(6.2, 8.1, 930), sample_rate=0.014), 410, 0.1),
     ],

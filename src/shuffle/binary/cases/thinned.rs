@@ -35,8 +35,9 @@ const MOST_GROUPS: f64 = 12.0;
 /// With sampling or thinning they cost more. They then pay from this many times as much excess, and
 /// there are at most so many.
 const DEARER: (f64, f64) = (3.0, 5.0);
-/// There, a group may be looser by this share of the excess, and by up to the second.
-const LOOSENESS: (f64, f64) = (0.15, 0.01);
+/// There, a group may be looser by this share of the excess: by up to the second for different
+/// users, and the third for equal ones.
+const LOOSENESS: (f64, f64, f64) = (0.15, 0.01, 0.005);
 /// Thinning may give up this many times the excess of the noise.
 const MOST_THINNED: f64 = 2.5;
 /// Datasets are mixed once sampling raises the variance by this many times the excess, then by this
@@ -95,11 +96,12 @@ pub fn of(round: &BinaryRound, accuracy: f64) -> Option<Vec<Arc<dyn Mechanism>>>
     let noise = sampling.drawn_share() * others.noise();
     let excess = excess(others.eps0, noise);
     let has_tables = presence < 1.0 && presence * others.count as f64 <= TABLES.0;
+    let loosest = if copies.certain.is_some() { LOOSENESS.2 } else { LOOSENESS.1 };
     let (groups, finest) = match presence == 1.0 && copies.certain.is_some() {
         true => (groups_for(excess, accuracy).strict_min(MOST_GROUPS), 0.0),
         false => (
             groups_for(excess / DEARER.0, accuracy).strict_min(DEARER.1),
-            (LOOSENESS.0 * excess).strict_min(LOOSENESS.1),
+            (LOOSENESS.0 * excess).strict_min(loosest),
         ),
     };
     if groups == 0.0 || others.noise() < (1.0 - MOST_THINNED * excess) * round.total_noise() {
