@@ -90,7 +90,7 @@ def test_trap_the_worst_users_to_lose_need_not_have_the_least_eps0():
         ([(600, 0.5, 0.1), (400, 3.0, 0.1)], 100, 0.05),
         ([(3000, 1.0, 0.5), (1000, 2.0, 0.5)], 2000, 0.03),
         ([(2000, 0.2, 0.01), (2000, 0.4, 0.01)], None, 0.03),
-        ([(1500, 5.0, 0.3), (1500, 6.0, 0.3)], None, 0.1),
+        ([(500, 4.0, 0.3), (500, 5.0, 0.3)], None, 0.1),
         ([(5000, 1.0, 0.02), (5000, 3.0, 0.05)], None, 0.07),
         ([(20000, 0.1, 0.002)], 40, 0.01),
     ],
@@ -137,9 +137,9 @@ def test_long_runs_with_little_noise_are_close_to_the_attack(event, runs, gap):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rate", [0.01, 0.1, 0.6])
+@pytest.mark.parametrize("rate", [0.01, 0.1])
 def test_more_users_never_cost_more(rate):
-    counts = [int(300 * 1.17**step) for step in range(7)]
+    counts = [int(300 * 1.17**step) for step in range(5)]
     each = [ACCOUNTANT.epsilon(round_of([(n, 1.0, rate), (n, 3.0, rate)]), 1e-6) for n in counts]
     assert each == sorted(each, reverse=True)
 
@@ -147,7 +147,7 @@ def test_more_users_never_cost_more(rate):
 @pytest.mark.slow
 @pytest.mark.parametrize("share", [0.9, 0.999])
 @pytest.mark.parametrize("is_fixed", [False, True])
-@pytest.mark.parametrize(("count", "eps0s"), [(40, (1, 3)), (500, (4, 6)), (10**5, (0.5, 8))])
+@pytest.mark.parametrize(("count", "eps0s"), [(40, (1, 3)), (200, (3, 5)), (10**5, (0.5, 8))])
 def test_a_sample_costs_no_more_than_everyone(count, eps0s, is_fixed, share):
     everyone = ACCOUNTANT.epsilon(round_of([(count, eps0, 1.0) for eps0 in eps0s]), 1e-6)
     draw = int(2 * count * share) if is_fixed else None

@@ -1,5 +1,6 @@
 //! Few users, or few tiers: every dataset, by branch and bound over the boxes of `worlds`.
 
+use super::sparse::is_for_composition;
 use super::{ROUGH, Situation, effort_for, flipped};
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
@@ -22,6 +23,8 @@ pub const LOSS_GAP: f64 = 0.5;
 const ROUGHEST: f64 = 0.04;
 /// The effort falls once flipped inputs give up less than this share of the noise.
 const WORTH_FULL_EFFORT: f64 = 0.1;
+/// For one run of up to so many tiers, a search usually finishes, and gets this many times the budget.
+const FEW_TIERS: (usize, f64) = (2, 7.0);
 /// Two budgets in nanoseconds, each with the number of messages or the variance from which it falls.
 /// The effort falls smoothly with size, as do the gains over the other routes.
 const BUDGET_BY_MESSAGES: (f64, f64) = (4e8, 40.0);
@@ -147,7 +150,8 @@ pub fn search(
     ceiling: &[Upper],
     effort: f64,
 ) -> Result<Vec<Upper>> {
-    let effort = effort * effort_for(request);
+    let is_narrow = at.others.len() <= FEW_TIERS.0 && !is_for_composition(request);
+    let effort = effort * effort_for(request) * if is_narrow { FEW_TIERS.1 } else { 1.0 };
     let noise: f64 = worlds.tiers.iter().map(|tier| tier.noise()).sum();
     let messages: f64 = worlds.tiers.iter().map(|tier| tier.count as f64 * tier.rate).sum();
     let falling =

@@ -36,7 +36,7 @@ use crate::strategy::envelope::{Blocks, envelope};
 const BLOCK_WIDTH: f64 = 1.2;
 const NARROW_BLOCKS: f64 = 12.0;
 /// Bernstein's tie is loose among fewer users: for one run, and enough to matter in a composition.
-const FEW_USERS: (f64, f64) = (1000.0, 200.0);
+const FEW_USERS: (f64, f64) = (2000.0, 200.0);
 /// A random number of copies needs only this share of its relative deviation as the accuracy, and
 /// their cases may give up so many times that.
 const ACCURACY_PER_DOUBT: f64 = 0.15;
