@@ -71,13 +71,15 @@ fn anchor(at: &Situation, noiseless: bool) -> Tier {
 }
 
 /// About the shares of the noise that revealing the anchor users' inputs gives up: to the variance
-/// of their number, and to the chance that hardly any is flipped.
+/// of their number and the users who always take part, and to the chance that hardly any is flipped.
 fn lost(at: &Situation, anchor: Tier) -> [f64; 2] {
     let noise =
         at.others.iter().map(|tier| tier.noise()).sum::<f64>().strict_max(f64::MIN_POSITIVE);
     let of_inputs = (1.0 - anchor.noise() / noise).strict_max(0.0);
     let rate = at.sampling.presence(anchor.rate).high.value();
-    [rate * of_inputs, FEW_FLIPS * of_inputs * anchor.rate / noise]
+    let left_out: f64 =
+        at.others.iter().filter(|it| it.rate > anchor.rate).map(|it| it.noise()).sum();
+    [rate * of_inputs + left_out / noise, FEW_FLIPS * of_inputs * anchor.rate / noise]
 }
 
 /// Whether the best anchor is noiseless, if any is worth trying.
