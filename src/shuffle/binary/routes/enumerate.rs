@@ -6,6 +6,7 @@ use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::kernel::Request;
 use crate::kernel::envelope::Region;
+use crate::shuffle::binary::signal::Signal;
 use crate::shuffle::binary::table::Tally;
 use crate::shuffle::binary::worlds::{Datasets, Weights, Worlds};
 use crate::shuffle::population::Tier;
@@ -15,6 +16,8 @@ use crate::strategy::envelope::{envelope, envelope_within};
 const DEEPEST: u32 = 80;
 /// About the nanoseconds that a box takes besides its table, and for each cell.
 const WORK: (f64, f64) = (600.0, 15.0);
+/// And for each loss.
+const WORK_PER_LOSS: f64 = 10.0;
 /// About the nanoseconds up to which trying every dataset beats trying other routes first.
 const QUICK: f64 = 2e8;
 /// Losses are this many times the accuracy apart.
@@ -97,7 +100,8 @@ pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<V
 
 /// Whether even a look at every dataset would take little time.
 pub fn is_quick(at: &Situation) -> bool {
-    work_for_all(at.worlds.as_ref().expect("the route holds")) <= QUICK
+    let worlds = at.worlds.as_ref().expect("the route holds");
+    work_for_all(worlds) + worlds.datasets() * WORK_PER_LOSS * at.signal.gains.len() as f64 <= QUICK
 }
 
 /// About the nanoseconds for a look at every dataset.
@@ -108,11 +112,16 @@ pub fn work_for_all(worlds: &Worlds) -> f64 {
     worlds.datasets() * (WORK.0 + work + WORK.1 * cells)
 }
 
-/// Whatever it costs.
+/// Whatever it costs, though at fewer losses unless that is little.
 pub fn every_dataset(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    let (datasets, tally) =
-        (at.worlds.as_ref().expect("the route holds").root(), &Tally::new(&at.signal));
-    envelope(&Bounded { datasets, tally, complete: request.accuracy <= ROUGH }, request, ceiling)
+    let bound = |signal: &Signal, request: &Request, ceiling: &[Upper]| {
+        let (datasets, tally) = (at.worlds.as_ref().expect("the route holds").root(), &Tally::new(signal));
+        envelope(&Bounded { datasets, tally, complete: request.accuracy <= ROUGH }, request, ceiling)
+    };
+    match is_for_composition(request) && !is_quick(at) {
+        true => at.sparingly(request, LOSS_GAP, ceiling, bound),
+        false => bound(&at.signal, request, ceiling),
+    }
 }
 
 /// Over some datasets.
