@@ -19,7 +19,7 @@ const WORK: (f64, f64) = (600.0, 15.0);
 /// And for each loss.
 const WORK_PER_LOSS: f64 = 10.0;
 /// About the nanoseconds up to which trying every dataset beats trying other routes first.
-const QUICK: f64 = 2e8;
+pub const QUICK: f64 = 2e8;
 /// Losses are this many times the accuracy apart.
 pub const LOSS_GAP: f64 = 0.5;
 /// The accuracy of a search that has to finish.
@@ -115,8 +115,13 @@ pub fn work_for_all(worlds: &Worlds) -> f64 {
 /// Whatever it costs, though at fewer losses unless that is little.
 pub fn every_dataset(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
     let bound = |signal: &Signal, request: &Request, ceiling: &[Upper]| {
-        let (datasets, tally) = (at.worlds.as_ref().expect("the route holds").root(), &Tally::new(signal));
-        envelope(&Bounded { datasets, tally, complete: request.accuracy <= ROUGH }, request, ceiling)
+        let (datasets, tally) =
+            (at.worlds.as_ref().expect("the route holds").root(), &Tally::new(signal));
+        envelope(
+            &Bounded { datasets, tally, complete: request.accuracy <= ROUGH },
+            request,
+            ceiling,
+        )
     };
     match is_for_composition(request) && !is_quick(at) {
         true => at.sparingly(request, LOSS_GAP, ceiling, bound),

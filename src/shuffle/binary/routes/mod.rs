@@ -172,6 +172,7 @@ pub struct Situation<'a> {
     others: Vec<Tier>,
     worlds: Option<Worlds>,
     tail: Tail,
+    is_composed: bool,
 }
 
 impl<'a> Situation<'a> {
@@ -186,6 +187,7 @@ impl<'a> Situation<'a> {
             signal: Signal::new(target, request.losses),
             others: if real { round.others(target) } else { Vec::new() },
             worlds: None,
+            is_composed: is_for_composition(request),
             tail: request.tail.discounted((largest - SENSITIVE_LOSS).strict_max(0.0)),
         };
         situation.worlds =
@@ -264,7 +266,11 @@ impl<'a> Situation<'a> {
     }
 
     fn is_enumerable(&self) -> bool {
-        self.is_irregular() && self.worlds.as_ref().is_some_and(Worlds::are_few)
+        // A composition asks several times.
+        let is_worth_it =
+            |worlds| !self.is_composed || enumerate::work_for_all(worlds) <= enumerate::QUICK;
+        self.is_irregular()
+            && self.worlds.as_ref().is_some_and(|it| it.are_few() && is_worth_it(it))
     }
 
     /// Whether the users differ, all take part, and add so little noise that its exact shape matters.
