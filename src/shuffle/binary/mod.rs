@@ -25,6 +25,7 @@ pub use noise::Noise;
 use pool::Pools;
 use routes::Situation;
 pub use routes::poisson::KnownVariance;
+pub use signal::{Dilution, Signal};
 use worlds::{MOST_TIERS, Worlds};
 
 use super::cohort::{Cohort, Sampling};
