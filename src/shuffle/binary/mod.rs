@@ -4,8 +4,13 @@
 //! worst target" in docs/mathematics.md), so only the Pareto front needs to be tried.
 
 mod cases;
+mod copies;
+mod draw;
+mod flippers;
+mod headcount;
 mod largest_loss;
 mod noise;
+mod pool;
 mod routes;
 mod signal;
 mod survival;
@@ -13,18 +18,19 @@ mod table;
 mod witness;
 mod worlds;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use copies::Copies;
 pub use noise::Noise;
+use pool::Pools;
 use routes::Situation;
 pub use routes::poisson::KnownVariance;
 pub use signal::{Dilution, Signal};
 use worlds::{MOST_TIERS, Worlds};
 
-use super::cohort::Cohort;
+use super::cohort::{Cohort, Sampling};
 use super::mixture::open;
 use super::population::{Tier, remove_noisiest, remove_user};
-use super::thinning::Thinning;
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::evidence::{Pair, Report};
@@ -51,7 +57,9 @@ pub struct BinaryRound {
     tiers: Vec<Tier>,
     largest_loss: Upper,
     noise: Noise,
-    thinning: Option<Thinning>,
+    copies: OnceLock<Option<Arc<Copies>>>,
+    /// `None` unless some of the others are sampled.
+    pools: Option<Pools>,
     /// Whether the round stands for each bit that changes in a summed vector.
     pub of_vector: bool,
 }
@@ -71,15 +79,15 @@ impl BinaryRound {
         }
         tiers.retain(|tier| tier.rate > 0.0);
         remove_noisiest(&mut tiers, cohort.untrusted, true);
-        let thinning =
-            (!tiers.is_empty()).then(|| Thinning::new(&tiers, Tier::flipped, Tier::variance));
         let largest_loss = front
             .first()
             .map_or(Upper::ZERO, |&target| largest_loss::of(target, &tiers, cohort.sampling));
+        let noise = Noise::new(&tiers);
         Self {
-            noise: Noise::new(&tiers),
+            pools: Pools::new(&tiers, &noise, &cohort),
+            noise,
             largest_loss,
-            thinning,
+            copies: OnceLock::new(),
             cohort,
             front,
             tiers,
@@ -90,6 +98,41 @@ impl BinaryRound {
     /// Whether `tiers` and `noise` count the target among the others, as they do when rates differ.
     fn holds_target(&self) -> bool {
         self.cohort.population.common_rate().is_none()
+    }
+
+    /// Whether `tiers` lack more than the untrusted, since each rate loses that many. Copies do not.
+    fn loses_too_many(&self) -> bool {
+        self.holds_target() && self.cohort.untrusted > 0
+    }
+
+    /// The honest others who are copies of one user, whoever the target is.
+    fn copies(&self) -> Option<&Arc<Copies>> {
+        let thin = || match self.holds_target() {
+            true => {
+                let mut all = self.cohort.population.tiers();
+                all.retain(|tier| tier.rate > 0.0);
+                Copies::new(&all, self.cohort.untrusted + 1)
+            }
+            false => Copies::new(&self.tiers, 0),
+        };
+        self.copies.get_or_init(|| thin().map(Arc::new)).as_ref()
+    }
+
+    /// The same users, all taking part. They must share one rate.
+    fn with_everyone(&self) -> Self {
+        let present =
+            |tiers: &[Tier]| tiers.iter().map(|&tier| Tier { rate: 1.0, ..tier }).collect();
+        let (front, tiers): (Vec<Tier>, Vec<Tier>) = (present(&self.front), present(&self.tiers));
+        Self {
+            cohort: Cohort { sampling: Sampling::Poisson, draw: None, ..self.cohort.clone() },
+            noise: Noise::new(&tiers),
+            largest_loss: Upper::new(front[0].eps0),
+            copies: OnceLock::new(),
+            pools: None,
+            front,
+            tiers,
+            of_vector: self.of_vector,
+        }
     }
 
     /// Honest users besides `target`.
@@ -103,31 +146,46 @@ impl BinaryRound {
         others
     }
 
-    /// A range of the front is dominated by its largest `eps0` with its largest rate.
-    fn against(&self, range: &[Tier], request: &Request) -> Result<Profile> {
+    /// A range of the front is dominated by its largest `eps0` with its largest rate. A bound that
+    /// is at most `enough` needs no more work.
+    fn against(&self, range: &[Tier], request: &Request, enough: &[Upper]) -> Result<Profile> {
         if let [target] = *range {
-            return routes::best(&Situation::new(self, target, true, request), request);
+            return routes::best(&Situation::new(self, target, true, request), request, enough);
         }
         let corner = Tier { rate: range[range.len() - 1].rate, ..range[0] };
         let accuracy = (CORNER_ACCURACY.0 * request.accuracy).strict_min(CORNER_ACCURACY.1);
-        routes::best(
-            &Situation::new(self, corner, false, request),
-            &Request { accuracy, ..*request },
-        )
+        let situation = &Situation::new(self, corner, false, request);
+        routes::best(situation, &Request { accuracy, ..*request }, enough)
     }
 
-    /// The worst over a front of several targets.
+    /// The worst over the front. The loudest target goes first, and the rest need only get below it.
     fn against_each(&self, request: &Request) -> Result<Profile> {
         let ranges = self.front.len().min(MOST_RANGES);
-        let undivided = Mutex::new(Vec::new());
+        let edge = |range: usize| range * self.front.len() / ranges;
+        let users = |start: usize, end: usize| &self.front[edge(start)..edge(end)];
+        let loudest = witness::loudest(&self.front).expect("there is a target");
+        let holds_loudest = |&range: &usize| users(range, range + 1).contains(&loudest);
+        let leading = (0..ranges).find(holds_loudest).expect("the ranges cover the front");
+        let none = vec![Upper::ZERO; request.losses.len()];
+        let first = self.against(users(leading, leading + 1), request, &none)?;
+        if ranges == 1 {
+            return Ok(first);
+        }
+        let undivided = Mutex::new(vec![(leading, first.clone())]);
         let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
-            let range =
-                &self.front[start * self.front.len() / ranges..end * self.front.len() / ranges];
+            let known = || undivided.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((_, profile)) =
+                known().iter().find(|known| (known.0, known.0 + 1) == (start, end))
+            {
+                return deltas.copy_from_slice(&profile.deltas);
+            }
             // An interruption is reported by the search itself.
-            let Ok(profile) = self.against(range, request) else { return deltas.fill(Upper::ONE) };
+            let Ok(profile) = self.against(users(start, end), request, &first.deltas) else {
+                return deltas.fill(Upper::ONE);
+            };
             deltas.copy_from_slice(&profile.deltas);
             if end - start == 1 {
-                undivided.lock().unwrap_or_else(PoisonError::into_inner).push((start, profile));
+                known().push((start, profile));
             }
         };
         let deltas = envelope(
@@ -153,7 +211,6 @@ impl Mechanism for BinaryRound {
     fn profile(&self, request: &Request) -> Result<Profile> {
         match self.front.len() {
             0 => Ok(Profile::by(routes::LOCAL, vec![Upper::ZERO; request.losses.len()])),
-            1 => self.against(&self.front, request),
             _ => self.against_each(request),
         }
     }
@@ -168,12 +225,7 @@ impl Mechanism for BinaryRound {
     }
 
     fn cases(&self, accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
-        let (&[target], &[others], false) = (&self.front[..], &self.tiers[..], self.holds_target())
-        else {
-            return Vec::new();
-        };
-        let ceiling = self.ceiling(Direction::Forward);
-        cases::of_equal_users(target, others, self.cohort.sampling, ceiling, accuracy)
+        cases::of(self, accuracy)
     }
 
     fn survival(&self, step: f64, request: &Request) -> Result<Option<Pld>> {

@@ -8,23 +8,34 @@
 //! constant 1 with probability at most `(x2 - x1) / (1 - x1)`, and otherwise `Bernoulli(x1)`.
 //! Reveal the constants and leave them out.
 
-use super::{ROUGH, Route, Situation};
+use super::{ROUGH, Route, effort_for};
 use crate::bound::count::Count;
-use crate::bound::ladder::Ladder;
 use crate::bound::window::Window;
 use crate::bound::{Bound, Interval, Lower, Side, Strict, Tail, Upper};
 use crate::error::Result;
 use crate::kernel::envelope::{Region, raise};
 use crate::kernel::{Method, Request};
+use crate::shuffle::binary::SMOOTH_VARIANCE;
+use crate::shuffle::binary::headcount::quantile;
 use crate::shuffle::binary::signal::{Dilution, Signal};
+use crate::shuffle::mixture::few_levels;
 use crate::shuffle::population::Tier;
 use crate::strategy::envelope::envelope_within;
 
 pub const ROUTE: Route = Route {
     method: Method("two-binomial family"),
     holds: |at| !at.is_sampled() && !at.others.is_empty(),
-    pays: |at, request| request.accuracy < ROUGH && at.has_lumpy_noise(),
-    bound: profile,
+    pays: |at, request| request.accuracy < ROUGH && at.has_lumpy_noise() && !at.is_enumerable(),
+    bound: |at, request, ceiling| {
+        let gap = if at.round.noise.variance().value() < SMOOTH_VARIANCE {
+            LOSS_GAP.0
+        } else {
+            LOSS_GAP.1
+        };
+        at.sparingly(request, gap, ceiling, |signal, request, ceiling| {
+            profile(&at.others, signal, request, ceiling)
+        })
+    },
 };
 
 /// The largest variance of one user.
@@ -39,6 +50,8 @@ const WORK: (f64, f64, f64) = (4000.0, 500.0, 15.0);
 const AFFORDABLE: (f64, f64, f64) = (0.8, 300.0, 0.25);
 /// A box is final if it gives up this many times the accuracy of the variance.
 const FINAL_WASTE: f64 = 2.0;
+/// Losses are this many times the accuracy apart, for lumpy noise and for smooth.
+const LOSS_GAP: (f64, f64) = (1.0, 8.0);
 /// A range of gaps is not split below this share of the mean variance.
 const NARROWEST_GAP: f64 = 1e-6;
 /// Among fewer users than this, the lattice can make the family worse with one more noisy user than
@@ -57,6 +70,8 @@ struct Family<'a> {
     mean: f64,
     signal: &'a Signal,
     tail: Tail,
+    /// The share of the variance that merging cases may give up.
+    tolerance: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -95,17 +110,6 @@ impl Group {
     fn kept(self) -> f64 {
         self.users as f64 * self.least * (1.0 - self.most)
     }
-}
-
-/// The least value that the count exceeds with probability at most `chance`.
-fn quantile(law: &Window, chance: Lower) -> u64 {
-    let mut above = law.cut.value();
-    // A window's error is many roundings for each entry, so twice that covers this sum too.
-    let within = law.mass.iter().rev().take_while(|&mass| {
-        above += mass * (1.0 + 2.0 * law.error);
-        above <= chance.value()
-    });
-    (law.last() - within.count() as i64).max(0) as u64
 }
 
 impl Cover<'_> {
@@ -166,9 +170,15 @@ impl Region for Cover<'_> {
         let constants = groups.map(count);
         // Either of the two counts may be past its quantile.
         let worst = |level: f64| {
-            constants.each_ref().map(|law| quantile(law, Lower::new(-level).exp() / 2.0))
+            constants
+                .each_ref()
+                .map(|law| quantile(law, Lower::new(-level).exp() / 2.0).unwrap_or(u64::MAX))
         };
-        let ladder = Ladder::from_levels(tail, worst, |a, b| a == b);
+        let lost = |a: &[u64; 2], b: &[u64; 2]| {
+            let lost = |side: usize| (b[side] - a[side]) as f64 * groups[side][0].least;
+            (lost(0) + lost(1)) / (self.family.mean * self.family.users as f64)
+        };
+        let ladder = few_levels(tail, self.family.tolerance, worst, lost);
         let cases = ladder.rungs.iter().map(|rung| {
             let [smaller, larger] = [0, 1].map(|side| {
                 let [own, guests] = groups[side];
@@ -247,21 +257,27 @@ fn best_subset(others: &[Tier], spare: u64, signal: &Signal, tail: Tail) -> Opti
         .map(|(_, subset)| subset)
 }
 
-fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    let (others, signal) = (&at.others, &at.signal);
+fn profile(
+    others: &[Tier],
+    signal: &Signal,
+    request: &Request,
+    ceiling: &[Upper],
+) -> Result<Vec<Upper>> {
     let are_few = others.iter().map(|tier| tier.count).sum::<u64>() < SPARE_USERS.0;
     let spares = 0..=if are_few { SPARE_USERS.1 } else { 0 };
     let mut subsets = spares.filter_map(|spare| best_subset(others, spare, signal, request.tail));
     subsets.try_fold(ceiling.to_vec(), |ceiling, (users, variance)| {
         let mean = (variance / users as f64).value();
-        let family = &Family { users, mean, signal, tail: request.tail };
+        let family =
+            &Family { users, mean, signal, tail: request.tail, tolerance: request.accuracy };
         let root = Cover {
             family,
             sizes: (0, users / 2),
             gaps: (-2.0 * mean, FAIR_COIN),
             same_side: None,
         };
-        let budget = BUDGET.0 * (BUDGET.1 / variance.value()).strict_min(1.0).powi(2);
+        let budget =
+            effort_for(request) * BUDGET.0 * (BUDGET.1 / variance.value()).strict_min(1.0).powi(2);
         let for_few = (users as f64 / AFFORDABLE.1).clamp(AFFORDABLE.2, 1.0);
         let affordable = AFFORDABLE.0 * (root.work() / budget).sqrt() * for_few;
         let request = Request { accuracy: request.accuracy.strict_max(affordable), ..*request };
