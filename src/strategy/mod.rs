@@ -38,6 +38,14 @@ impl Settings {
     }
 }
 
+/// Work budgets suit this accuracy, and grow for a finer one by up to this factor.
+const USUAL_ACCURACY: (f64, f64) = (1e-3, 8.0);
+
+/// How many times the usual work an accuracy deserves.
+pub fn diligence(accuracy: f64) -> f64 {
+    (USUAL_ACCURACY.0 / accuracy).clamp(1.0, USUAL_ACCURACY.1)
+}
+
 /// What cut tails may cost, out of a delta of this size.
 pub fn tail_for(delta: f64, accuracy: f64) -> Tail {
     Tail::new(TAIL_SHARE * accuracy * delta)

@@ -111,11 +111,16 @@ def _differs_from_the_same_attack(claim: Certificate, fresh: Certificate, step: 
         and math.isclose(claim.epsilon_lower, fresh.epsilon_lower, rel_tol=_SAME_ATTACK)
     )
     stated, own = (re.sub(r" \(.*?\)", "", each.witnesses[step]) for each in (claim, fresh))
-    alike = (own, _mirrored(own))
+    alike = [own, _mirrored(own)]
+    # These can leak too nearly as much to tell: the dataset without its few holders of a 1, and
+    # among other steps the other order.
+    alike += [re.sub("the others hold 0, .*", "every other user holds 0", each) for each in alike]
+    if len(claim.steps) > 1:
+        alike += [_mirrored(each.partition(";")[0]) + each[each.find(";") :] for each in alike]
     return (
         is_same_attack
         and stated not in alike
-        and any(could_write(claim, step, each) for each in alike)
+        and any(could_write(claim, step, each) for each in alike[:2])
     )
 
 

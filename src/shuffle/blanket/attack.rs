@@ -166,16 +166,20 @@ impl Search<'_> {
         let best =
             self.best_of(shortlist.iter().map(usual).collect())?.expect("there is a dataset");
         let proved = best.score.strict_max(0.0);
-        let (aims, rare) = match self.request.goal {
+        let aims = match self.request.goal {
             _ if is_close => return Ok(best),
             Goal::Alone { .. } if proved >= MISSED * aim => return Ok(best),
             // Two rare outputs together may still be likelier than delta.
-            Goal::Alone { delta, .. } => (vec![proved.midpoint(aim)], delta),
-            Goal::Composed { .. } | Goal::Pure => (FURTHER_AIMS.to_vec(), self.request.tail.mass()),
+            // Or a rare output may tell more beside the count of the others.
+            Goal::Alone { delta, .. } => vec![(proved.midpoint(aim), delta), (aim, 0.0)],
+            Goal::Composed { .. } | Goal::Pure => {
+                FURTHER_AIMS.map(|aim| (aim, self.request.tail.mass())).to_vec()
+            }
         };
         let mut leaders: Vec<Inputs> = shortlist.iter().copied().take(TRIALS.1).collect();
         leaders.extend(Some(best.design.inputs).filter(|inputs| !leaders.contains(inputs)));
-        let again = |inputs: Inputs| aims.iter().map(move |&aim| Design { inputs, aim, rare });
+        let again =
+            |inputs: Inputs| aims.iter().map(move |&(aim, rare)| Design { inputs, aim, rare });
         let other = self.best_of(leaders.into_iter().flat_map(again).collect())?;
         Ok(other.into_iter().fold(best, better))
     }
@@ -225,7 +229,11 @@ impl Attack {
         // Where users differ, a trial is exact already.
         if senders.others.len() == 1 {
             let finer = search.trial(best.design, BINS.1, Some(best.statistic))?;
-            best = better(best, finer);
+            // A rough trial can misjudge two datasets that are close.
+            let leader = Design { inputs: shortlist[0], ..best.design };
+            let is_rival = is_close && leader.inputs != best.design.inputs;
+            let rival = is_rival.then(|| search.trial(leader, BINS.1, Some(0))).transpose()?;
+            best = rival.into_iter().fold(better(best, finer), better);
         }
         let leaders = shortlist.into_iter().take(TRIALS.1).filter(|_| !is_close);
         let best = leaders.filter_map(|inputs| search.by_two_counts(inputs)).fold(best, better);

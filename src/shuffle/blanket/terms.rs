@@ -5,6 +5,7 @@
 //! added to the result.
 
 use crate::bound::{Lower, Strict, UNDERFLOW, UNIT, Upper, bisect};
+use crate::strategy::diligence;
 
 /// Exponents are shifted to stay below this.
 const LARGEST_EXPONENT: f64 = 600.0;
@@ -46,7 +47,7 @@ impl Terms {
         };
         let suffices = |&cap: &f64| {
             cap >= largest
-                || (cap >= DEEPEST.0 * deficit + DEEPEST.1 * deviation(cap)
+                || (cap >= DEEPEST.0 * deficit + DEEPEST.1 * diligence(accuracy) * deviation(cap)
                     && count * self.mean_of(|value| f64::from(value < -cap)) <= accuracy)
         };
         let first = DEEPEST.0 * deficit + self.mean_of(|value| value.strict_max(0.0)) + UNDERFLOW;

@@ -22,8 +22,8 @@ pub const METHOD: Method = Method("bits composed for each sample size");
 /// The other tiers' noise is used if that gives this many times the own tier's.
 const WORTH_MIXING: f64 = 1.1;
 /// Every number of senders costs a composition. A range of them is this many times the accuracy
-/// wide, or this many deviations.
-const RANGE_WIDTH: (f64, f64) = (6.0, 0.6);
+/// wide, or this many deviations up to the last multiple of the accuracy.
+const RANGE_WIDTH: (f64, f64, f64) = (6.0, 0.6, 60.0);
 /// A rarer range is composed more coarsely only once it may be this much coarser.
 const SLACK_OF_RARE: f64 = 1.2;
 /// No composition is coarser than this.
@@ -118,7 +118,8 @@ impl Untied {
         let (window, little_noise) =
             (self.sampling.window(tier.count, tier.rate, for_senders), for_noise.risk(1));
         let spread = scale::spread(tier, self.sampling);
-        let width = (RANGE_WIDTH.0 * request.accuracy).strict_max(RANGE_WIDTH.1 * spread);
+        let width = (RANGE_WIDTH.0 * request.accuracy)
+            .strict_max((RANGE_WIDTH.1 * spread).strict_min(RANGE_WIDTH.2 * request.accuracy));
         let ladder = senders::ranges(&window, width).unless(little_noise.chance);
         mix(&ladder, request, &open(request), |&range, request, _| {
             let bits =

@@ -10,6 +10,7 @@ use crate::shuffle::binary::signal::Signal;
 use crate::shuffle::binary::table::Tally;
 use crate::shuffle::binary::worlds::{Datasets, Weights, Worlds};
 use crate::shuffle::population::Tier;
+use crate::strategy::diligence;
 use crate::strategy::envelope::{envelope, envelope_within};
 
 /// A search within a budget splits no deeper.
@@ -165,7 +166,9 @@ pub fn search(
     effort: f64,
 ) -> Result<Vec<Upper>> {
     let is_narrow = at.others.len() <= FEW_TIERS.0 && !is_for_composition(request);
-    let effort = effort * effort_for(request) * if is_narrow { FEW_TIERS.1 } else { 1.0 };
+    let least = diligence(request.accuracy).log2();
+    let effort = (effort * effort_for(request)).strict_max(least)
+        * if is_narrow { FEW_TIERS.1 } else { 1.0 };
     let noise: f64 = worlds.tiers.iter().map(|tier| tier.noise()).sum();
     let messages: f64 = worlds.tiers.iter().map(|tier| tier.count as f64 * tier.rate).sum();
     let falling =

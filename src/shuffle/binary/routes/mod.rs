@@ -22,6 +22,7 @@ use crate::kernel::{Method, Profile, Request};
 use crate::shuffle::cohort::Sampling;
 use crate::shuffle::mixture::{coarser, mix, open};
 use crate::shuffle::population::Tier;
+use crate::strategy::diligence;
 
 pub const LOCAL: Method = Method("local randomization alone");
 const EQUAL_BLOCKS: Method = Method("blocks of equal users");
@@ -133,11 +134,12 @@ const fn rounded<const TIERS: usize>() -> Route {
 
 /// The share of its budget that a search gets for this request.
 fn effort_for(request: &Request) -> f64 {
-    match is_for_composition(request) {
+    let usual = match is_for_composition(request) {
         _ if request.accuracy > ROUGH => EFFORT.0,
         true => EFFORT.1,
         false => 1.0,
-    }
+    };
+    usual * diligence(request.accuracy)
 }
 
 /// Stops once the bound is at most `enough` at every loss.
