@@ -13,6 +13,8 @@ LAST_DIGITS = 1e-9
 # The same for a lower bound, a chance of exposure or a witness's figures, and for a step's share.
 _ATTACK_TOLERANCE, _SHARE_TOLERANCE = 1e-3, 2e-3
 _WITNESS_TOLERANCE = 1e-6
+# The attacks of release 0.1.0 were others, and are sometimes a little stronger.
+_FIRST_ATTACK_TOLERANCE = 3e-3
 # A bound that comes out above the claim is tried again this much finer, down to the finest.
 _FINER, _FINEST = 8, 1e-5
 
@@ -39,6 +41,7 @@ def verify(certificate: Certificate | StrPath) -> bool:
     accountant = Accountant(**vars(claim.settings))
     fresh = accountant.certify(claim.steps, claim.delta)
     epsilon = fresh.epsilon
+    allowance = _FIRST_ATTACK_TOLERANCE if _is_first_version(claim) else _ATTACK_TOLERANCE
     if epsilon > claim.epsilon:
         # Another machine or release may round differently. A finer bound settles that.
         finer = dataclasses.replace(accountant, accuracy=max(accountant.accuracy / _FINER, _FINEST))
@@ -46,10 +49,14 @@ def verify(certificate: Certificate | StrPath) -> bool:
     return (
         epsilon <= claim.epsilon * (1 + LAST_DIGITS)
         and fresh.epsilon_lower <= claim.epsilon
-        and claim.epsilon_lower <= min((1 + _ATTACK_TOLERANCE) * fresh.epsilon_lower, epsilon)
+        and claim.epsilon_lower <= min((1 + allowance) * fresh.epsilon_lower, epsilon)
         and _shares_agree(claim, fresh)
         and _evidence_agrees(claim, fresh)
     )
+
+
+def _is_first_version(claim: Certificate) -> bool:
+    return claim.evidence_table is None and claim.exposure_chance is None
 
 
 def _shares_agree(claim: Certificate, fresh: Certificate) -> bool:
@@ -76,8 +83,7 @@ def _evidence_agrees(claim: Certificate, fresh: Certificate) -> bool:
     from . import version_1
     from .evidence.tables import agree
 
-    is_first_version = claim.evidence_table is None and claim.exposure_chance is None
-    if is_first_version:
+    if _is_first_version(claim):
         return version_1.sentences_agree(claim, fresh)
     least_exposure = (1 - _ATTACK_TOLERANCE) * (fresh.exposure_chance or 0.0)
     words = ("methods", "assumptions", "witnesses", "witness_user")

@@ -32,6 +32,11 @@ pub fn gains(
     if whole.is_basic {
         return Ok(groups.iter().map(|group| Ceiling::of(&group.terms).loss.value()).collect());
     }
+    if let [first, second] = planned.places[..] {
+        let mut gains = vec![0.0; steps.len()];
+        (gains[first], gains[second]) = (epsilon - alone[second], epsilon - alone[first]);
+        return Ok(gains);
+    }
     let mut gains: Vec<Option<f64>> =
         groups.iter().map(|group| group.terms.is_empty().then_some(0.0)).collect();
     let groups: Vec<Group> = groups.into_iter().filter(|group| !group.terms.is_empty()).collect();

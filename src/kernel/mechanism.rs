@@ -103,8 +103,9 @@ pub trait Mechanism: Send + Sync {
     }
 
     /// Mechanisms that share out the pairs of datasets, for long runs. Each pair, in one of its two
-    /// orders, must be bounded by one of them at every epsilon and in both directions. There are
-    /// none if telling pairs apart would gain less than about `accuracy`.
+    /// orders, must be bounded by one of them at every epsilon and in both directions, or be a
+    /// revealed mixture of such pairs. There are none if telling pairs apart would gain less than
+    /// about `accuracy`.
     fn cases(&self, _accuracy: f64) -> Vec<Arc<dyn Mechanism>> {
         Vec::new()
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::diligence;
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::kernel::{Request, chord};
@@ -56,6 +57,7 @@ struct Span<T> {
     right: Point<T>,
     /// The larger share by which one end misjudges the other.
     disagreement: f64,
+    most_disagreement: f64,
 }
 
 impl<T: Evaluation> Span<T> {
@@ -64,12 +66,14 @@ impl<T: Evaluation> Span<T> {
             let (guess, own) = (from.evaluation.guess_at(&to.evaluation), to.evaluation.delta());
             (guess - own.value()).abs() / (own.value() + request.tail.mass() / request.accuracy)
         };
-        Self { disagreement: off(&left, &right).strict_max(off(&right, &left)), left, right }
+        let disagreement = off(&left, &right).strict_max(off(&right, &left));
+        let most_disagreement = MOST_DISAGREEMENT / diligence(request.accuracy).powi(2);
+        Self { disagreement, most_disagreement, left, right }
     }
 
     fn at(&self, loss: f64) -> Upper {
         let line = chord::between(self.left.node, self.right.node, loss);
-        if self.disagreement > MOST_DISAGREEMENT {
+        if self.disagreement > self.most_disagreement {
             return line;
         }
         self.left.evaluation.towards(&self.right.evaluation, loss).min(line)

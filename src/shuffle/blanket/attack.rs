@@ -229,10 +229,11 @@ impl Attack {
         // Where users differ, a trial is exact already.
         if senders.others.len() == 1 {
             let finer = search.trial(best.design, BINS.1, Some(best.statistic))?;
-            // A rough trial can misjudge two datasets that are close.
-            let leader = Design { inputs: shortlist[0], ..best.design };
-            let is_rival = is_close && leader.inputs != best.design.inputs;
-            let rival = is_rival.then(|| search.trial(leader, BINS.1, Some(0))).transpose()?;
+            // A rough trial can misjudge two designs that are close.
+            let leader = Design { inputs: shortlist[0], aim, rare: RARE };
+            let has_missed = matches!(request.goal, Goal::Alone { .. }) && finer.score < MISSED * aim;
+            let is_rival = has_missed || leader.inputs != best.design.inputs;
+            let rival = is_rival.then(|| search.trial(leader, BINS.1, None)).transpose()?;
             best = rival.into_iter().fold(better(best, finer), better);
         }
         let leaders = shortlist.into_iter().take(TRIALS.1).filter(|_| !is_close);

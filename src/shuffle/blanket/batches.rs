@@ -16,6 +16,8 @@ use crate::strategy::schedule::Schedule;
 const NEARLY_NORMAL: f64 = 1000.0;
 /// Batches of one size leave at most a half of the terms, and far down as little as this.
 const LEAST_LEFT: f64 = 1.0 / 16.0;
+/// The logarithm of a negligible share of tilted mass.
+const LN_NEGLIGIBLE: f64 = -30.0;
 /// The shares of the allowed variance: for the terms that are left single, for splitting terms, and
 /// for splitting batches.
 const SHARES: (f64, f64, f64) = (0.3, 0.4, 0.3);
@@ -83,7 +85,15 @@ impl Mix {
             let allowance = (Lower::new(most.value()) - beyond(kind)).at_least(0.0);
             Ok((lattices.sum(kind, size, variance, step)?, allowance))
         };
-        Ok((convex_maximum(&self.kinds.iter().map(pure).collect::<Result<Vec<_>>>()?), most))
+        // A kind with next to no tilted mass needs no sum. All of it counts as slack.
+        let ln_mass = |kind: &Terms| kind.cumulant(lattices.tilt) * size as f64;
+        let lead = self.kinds.iter().map(ln_mass).fold(Upper::NEG_INFINITY, Upper::max).value();
+        let (weak, strong): (Vec<&Terms>, Vec<_>) =
+            self.kinds.iter().partition(|kind| ln_mass(kind).value() < lead + LN_NEGLIGIBLE);
+        let mut law = convex_maximum(&strong.into_iter().map(pure).collect::<Result<Vec<_>>>()?);
+        let as_slack = |kind: &Terms| (ln_mass(kind) - law.ln_scale.value()).exp();
+        law.slack = weak.into_iter().map(as_slack).fold(law.slack, Upper::max);
+        Ok((law, most))
     }
 
     /// Sizes of batches, and how many of each can be taken. At least one term is left, and as many as

@@ -21,6 +21,8 @@ const MANY_POINTS: f64 = 2048.0;
 const RARE: f64 = 0.1;
 /// Each step that is tried is this share of the one before.
 const NEXT_STEP: f64 = 0.87;
+/// Values within this share of the deviation that a split may add are as good as equal.
+const INDISTINCT: f64 = 1e-3;
 /// No step suits more values than this much better than by chance.
 const MANY_VALUES: usize = 16;
 /// Stages of a sum treat a step as at most this many standard deviations, times the root of the accuracy.
@@ -94,13 +96,21 @@ impl Lattices<'_> {
             };
             weights.iter().map(spread).sum::<f64>()
         };
-        let first = if reach > 0.0 { self.widest_step.strict_min(reach) } else { self.widest_step };
+        let least = INDISTINCT * variance.sqrt().strict_min(self.widest_step);
+        let is_distinct = |atom: &&(f64, f64)| atom.0.abs() > least;
+        let heaviest = weights.iter().filter(is_distinct).max_by(|a, b| a.1.total_cmp(&b.1));
+        let Some(distance) = heaviest.map(|atom| atom.0.abs()) else { return least };
+        let first = self.widest_step.strict_min(reach);
         let moving: f64 = weights.iter().filter(|atom| atom.0 != 0.0).map(|atom| atom.1).sum();
         let by_chance = (SQUARED_STEP_PER_VARIANCE * variance / moving).sqrt() / NEXT_STEP;
         let is_crowded = weights.len() > MANY_VALUES && moving > 0.0;
         let first = if is_crowded { first.strict_min(by_chance) } else { first };
         let steps = std::iter::successors(Some(first), |step| Some(NEXT_STEP * step));
+        // The second heaviest value is put on the lattice too.
+        let aligned =
+            |step: f64| if step < distance { distance / (distance / step).ceil() } else { step };
         steps
+            .map(aligned)
             .take_while(|&step| step * MOST_POINTS > reach)
             .find(|&step| added(step) <= variance)
             .unwrap_or(reach / MOST_POINTS)

@@ -11,6 +11,10 @@ use crate::strategy::diligence;
 const LARGEST_EXPONENT: f64 = 600.0;
 /// The range of `ln(tilt * largest value)` that is searched, and the width at which that stops.
 const LN_TILTS: (f64, f64, f64) = (-30.0, 7.0, 1e-3);
+/// If a kind's tilted sum lies this far out, lattices get long. A gentler tilt is then taken, if it
+/// raises the exponent by at most the second.
+const RUNAWAY: (f64, f64) = (100.0, 2.0);
+const GENTLER: [f64; 3] = [0.5, 0.7, 0.85];
 /// The rest of a sum is hardly ever further below 0 than this many times its mean, and then this many
 /// standard deviations.
 const DEEPEST: (f64, f64) = (2.0, 4.0);
@@ -94,7 +98,16 @@ pub fn best_tilt(kinds: &[Terms], count: f64) -> f64 {
         let (_, mean) = each.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a kind");
         count * mean * tilt(offset) >= 1.0
     };
-    tilt(bisect(LN_TILTS.0 - ORIGIN, LN_TILTS.1 - ORIGIN, LN_TILTS.2 / -ORIGIN, past))
+    let best = tilt(bisect(LN_TILTS.0 - ORIGIN, LN_TILTS.1 - ORIGIN, LN_TILTS.2 / -ORIGIN, past));
+    let exponent = |tilt: f64| {
+        let cumulants = kinds.iter().map(|kind| kind.moments(tilt).0);
+        count * cumulants.fold(f64::MIN, f64::strict_max) - tilt.ln()
+    };
+    if kinds.iter().all(|kind| count * kind.moments(best).1 * best < RUNAWAY.0) {
+        return best;
+    }
+    let mut gentler = GENTLER.iter().map(|share| share * best);
+    gentler.find(|&tilt| exponent(tilt) <= exponent(best) + RUNAWAY.1).unwrap_or(best)
 }
 
 /// `E (sum - threshold)+`, from the cumulant of the whole sum: `x+ <= exp(tilt x) / (e tilt)`.

@@ -13,6 +13,7 @@ use crate::bound::{Lower, Strict, Upper};
 use crate::error::Result;
 use crate::kernel::Request;
 use crate::kernel::reading::PositivePart;
+use crate::strategy::diligence;
 
 /// The tilt is chosen again, up to this many times, for a kind whose Chernoff bound is larger by more
 /// than this exponent.
@@ -198,7 +199,8 @@ impl<'a> Field<'a> {
         let (labelled, plain): (Vec<&Rival>, Vec<_>) =
             self.rivals.iter().partition(|rival| !rival.kinds.is_empty());
         let blankets = plain.iter().map(|rival| reports.under_blanket(rival.pair));
-        if labelled.is_empty() && plain.len() <= FEW_PAIRS {
+        let unpooled = FEW_PAIRS * diligence(reports.accuracy).powi(2) as usize;
+        if labelled.is_empty() && plain.len() <= unpooled {
             return blankets.map(of_one).collect();
         }
         let typical = match labelled.first() {
