@@ -24,7 +24,7 @@ TRANSCRIPTS = [
     sb.SelfComposedDpEvent(sb.homogeneous_round(1000, 2.0), 365),
     sb.SampledWithoutReplacementDpEvent(200, 50, sb.homogeneous_round(50, 2.0)),
     sb.summed_k_hot_round(500, 2.0, k=3),
-    sb.summed_one_hot_round(40, 2.0, 0.5),
+    sb.summed_one_hot_round(24, 2.0, 0.5),
     sb.k_ary_round(60, 3.0, 10),
     sb.rappor_round(8, 1.0),
     sb.channel_round(50, [[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]], 0.7),

@@ -231,6 +231,30 @@ def row_pair(witness, rows, n, rate):
     return totals([first, second], [rest] * (n - 1))
 
 
+def k_ary_rows(eps0, k):
+    other = 1 / (arb(eps0).exp() + k - 1)
+    return {
+        name: [other * (arb(eps0).exp() if y == x else 1) for y in range(3)] + [other * (k - 3)]
+        for x, name in enumerate(["one value", "a second value", "a third value"])
+    }
+
+
+def two_counts(n, eps0, k, delta):
+    """Only the counts of the target's two values are looked at, which the others do not hold."""
+    ratio = arb(eps0).exp()
+    other, pair = 1 / (ratio + k - 1), []
+    # The means are small enough for both windows to start at 0.
+    for a, first in enumerate(binomial(n, other, delta)):
+        for b, second in enumerate(
+            binomial(n - a, other / (1 - other), delta / float(first))
+            if first > delta * 1e-12
+            else []
+        ):
+            base, rest = first * second / n, (n - a - b) * (k - 2) * other / (1 - 2 * other)
+            pair.append((base * (ratio * a + b + rest), base * (a + ratio * b + rest)))
+    return pair
+
+
 @dataclasses.dataclass
 class Case:
     transcript: object
@@ -280,8 +304,7 @@ def binary_crowd(draw, delta):
     n = draw.size(1e3, 1e9)
     eps0 = round(math.log1p(n / draw.scale(1, 3e4)), 3)
     lost = draw.choice([0, 0, n // 3])
-    build = draw.choice([sb.homogeneous_round, sb.homogeneous_round, sb.ldp_round])
-    event = build(n, eps0, **{draw.choice(["colluding", "dropouts"]): lost})
+    event = sb.homogeneous_round(n, eps0, **{draw.choice(["colluding", "dropouts"]): lost})
     return Case(event, lambda witness: listed(crowd_pair(witness, {eps0: n - lost}, delta)))
 
 
@@ -296,10 +319,28 @@ def binary_tiers(draw, delta):
 @kind(15)
 def ldp(draw, delta):
     n, eps0, rate = draw.randint(1, 25), draw.scale(0.01, 10), draw.rate()
-    return Case(
-        sb.ldp_round(n, eps0, rate),
-        lambda witness: listed(binary_pair(witness, {eps0: n}, {eps0: rate})),
-    )
+
+    def pair(witness):
+        if witness.others_hold.isdigit():
+            return binary_pair(witness, {eps0: n}, {eps0: rate})
+        return row_pair(witness, k_ary_rows(eps0, 3), n, rate)
+
+    return Case(sb.ldp_round(n, eps0, rate), lambda witness: listed(pair(witness)))
+
+
+@kind(8)
+def ldp_crowd(draw, delta):
+    n = draw.size(1e3, 1e9)
+    eps0, lost = round(math.log(n / draw.scale(2, 40)), 3), draw.choice([0, n // 3])
+
+    def pair(witness):
+        if witness.others_hold.isdigit():
+            return crowd_pair(witness, {eps0: n - lost}, delta)
+        assert witness.others_hold == "a third value"
+        return two_counts(n - lost, eps0, 3, delta)
+
+    event = sb.ldp_round(n, eps0, colluding=lost, adaptive=draw.choice([True, False]))
+    return Case(event, lambda witness: listed(pair(witness)))
 
 
 @kind(25)
@@ -318,43 +359,34 @@ def summed(draw, delta):
 def summed_and_sampled(draw, delta):
     n, eps0, rate = draw.randint(2, 12), draw.scale(0.1, 6), draw.scale(0.01, 0.9)
 
-    def report(first, second):
-        bits = [dict(zip((0, 64), response(eps0)[first], strict=True))]
-        bits.append(dict(zip((0, 64**2), response(eps0)[second], strict=True)))
-        return sampled(added(added({1: 1}, bits[0]), bits[1]), rate)
+    buckets = ["ones in some buckets", "ones in other buckets", "ones in further buckets"]
 
-    pair = totals([report(1, 0), report(0, 1)], [report(0, 0)] * (n - 1))
-    return Case(sb.summed_one_hot_round(n, eps0, rate), lambda _: listed(pair))
+    def report(held):
+        law = {1: 1}
+        for at, bucket in enumerate(buckets, 1):
+            law = added(law, dict(zip((0, 64**at), response(eps0)[held == bucket], strict=True)))
+        return sampled(law, rate)
+
+    def profile(witness):
+        first, second, rest = map(report, witnesses.inputs(witness))
+        return listed(totals([first, second], [rest] * (n - 1)))
+
+    return Case(sb.summed_one_hot_round(n, eps0, rate), profile)
 
 
 @kind(25)
 def k_ary(draw, delta):
     n, eps0, k, rate = draw.randint(1, 11), draw.scale(0.05, 25), draw.size(3, 1e6), draw.rate()
-    other = 1 / (arb(eps0).exp() + k - 1)
-    rows = {
-        name: [other * (arb(eps0).exp() if y == x else 1) for y in range(3)] + [other * (k - 3)]
-        for x, name in enumerate(["one value", "a second value", "a third value"])
-    }
+    rows = k_ary_rows(eps0, k)
     event = sb.k_ary_round(n, eps0, k, rate)
     return Case(event, lambda witness: listed(row_pair(witness, rows, n, rate)))
 
 
 @kind(8)
 def k_ary_crowd(draw, delta):
-    """Only the counts of the target's two values are looked at, which the others do not hold."""
     n, k = draw.size(1e4, 1e8), draw.randint(3, 20)
     eps0 = round(math.log(n / draw.scale(5, 60)), 3)
-    ratio = arb(eps0).exp()
-    other, pair = 1 / (ratio + k - 1), []
-    # The means are small enough for both windows to start at 0.
-    for a, first in enumerate(binomial(n, other, delta)):
-        for b, second in enumerate(
-            binomial(n - a, other / (1 - other), delta / float(first))
-            if first > delta * 1e-12
-            else []
-        ):
-            base, rest = first * second / n, (n - a - b) * (k - 2) * other / (1 - 2 * other)
-            pair.append((base * (ratio * a + b + rest), base * (a + ratio * b + rest)))
+    pair = two_counts(n, eps0, k, delta)
     return Case(sb.k_ary_round(n, eps0, k), lambda _: listed(pair), is_witness=False)
 
 
