@@ -13,7 +13,7 @@ use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use super::{Strict, UNIT, defined, sum};
 
 /// Larger plans are dropped after use, so that memory does not grow with a process's history.
-const LARGEST_CACHED: usize = 1 << 18;
+const LARGEST_CACHED: usize = 1 << 20;
 /// Spectral terms below this are replaced by zero, and charged.
 const NEGLIGIBLE: f64 = 1e-25;
 

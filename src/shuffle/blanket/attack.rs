@@ -231,7 +231,8 @@ impl Attack {
             let finer = search.trial(best.design, BINS.1, Some(best.statistic))?;
             // A rough trial can misjudge two designs that are close.
             let leader = Design { inputs: shortlist[0], aim, rare: RARE };
-            let has_missed = matches!(request.goal, Goal::Alone { .. }) && finer.score < MISSED * aim;
+            let has_missed =
+                matches!(request.goal, Goal::Alone { .. }) && finer.score < MISSED * aim;
             let is_rival = has_missed || leader.inputs != best.design.inputs;
             let rival = is_rival.then(|| search.trial(leader, BINS.1, None)).transpose()?;
             best = rival.into_iter().fold(better(best, finer), better);

@@ -16,8 +16,9 @@ use crate::kernel::Request;
 const TYPICAL: (f64, f64) = (3.0, 2.0);
 /// The fewest secret draws that are worth expecting.
 const FEWEST_DRAWS: f64 = 1.5;
-/// Among few users, this share of the draws that a normal law calls for does better.
-const THRIFT: f64 = 0.8;
+/// A whole profile is for a composition, which reads each run far from its tail. So it gets this share
+/// of the draws.
+const THRIFT: f64 = 0.65;
 /// If fewer users than this send the most telling output, variances say little. Draws then take the
 /// second share of the blanket, with a number between the last two.
 const UNSEEN: (f64, f64, f64, f64) = (3.0, 0.03, 2.0, 12.0);
@@ -92,7 +93,8 @@ pub fn labelling<'a>(plain: Crowd<'a>, count: u64, request: &Request) -> Option<
     let enough = (users * share / level / 2.0).strict_min(1.0 / accuracy / accuracy).ln();
     let is_unseen = users * most_telling_floor(plain) < UNSEEN.0;
     let affordable = (UNSEEN.1 * users * share).clamp(UNSEEN.2, UNSEEN.3);
-    let draws = (THRIFT * (level * saving + enough))
+    let thrift = if request.losses[0] == 0.0 { THRIFT } else { 1.0 };
+    let draws = (thrift * (level * saving + enough))
         .strict_max(if is_unseen { affordable } else { FEWEST_DRAWS })
         .strict_min(0.49 * share * users);
     let (secret, cost) = (draws / users, draws / users * 1.0f64.midpoint(1.0 / share));
