@@ -1,5 +1,6 @@
 """Different questions about one transcript get answers that agree."""
 
+import itertools
 import math
 
 import pytest
@@ -45,3 +46,18 @@ def test_the_largest_sample_rate_of_a_sum_is_past_its_hump():
     rate = ACCOUNTANT.largest_sample_rate(whole, 0.2, 1e-6)
     assert rate > 0.3
     assert ACCOUNTANT.epsilon(whole.replace(sample_rate=rate), 1e-6) <= 0.2
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: sb.heterogeneous_round([1.0, 3.0], 0.1, counts=[n, n]),
+        lambda n: sb.summed_one_hot_round(n, 2.0, 0.1),
+        lambda n: sb.optimised_unary_round(n, 2.0),
+        lambda n: sb.channel_round(n, MATRIX),
+    ],
+    ids=["tiers", "sampled sum", "unary", "matrix"],
+)
+def test_more_users_never_cost_more(make):
+    epsilons = [ACCOUNTANT.epsilon(make(n), 1e-6) for n in (860, 878, 950, 1024, 1040)]
+    assert all(more <= 1.001 * fewer for fewer, more in itertools.pairwise(epsilons))

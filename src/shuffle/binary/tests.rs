@@ -408,3 +408,22 @@ fn a_nan_in_the_noise_is_not_read_as_no_mass() {
         assert!(matches!(result, Err(crate::Error::NotANumber { .. })));
     }
 }
+
+#[test]
+fn the_poisson_family_covers_either_skew_under_unequal_floors() {
+    let signal = Signal::new(Tier { count: 1, eps0: 8.0, rate: 1.0 }, &LOSSES);
+    let (tail, cancel) = (Tail::new(1e-30), &Cancel::default());
+    let request =
+        Request { losses: &LOSSES, direction: Direction::Forward, accuracy: 1e-3, tail, cancel };
+    let open = vec![Upper::ONE; LOSSES.len()];
+    for floors in [[0.0, 0.9], [0.9, 0.0]] {
+        let dilution = Dilution { share: Upper::new(0.6), floors: floors.map(Lower::new) };
+        let bound =
+            super::routes::poisson::family(&signal, Lower::new(9.9), dilution, &request, &open)
+                .unwrap();
+        for count in [Count::binomial(10_000, 1e-3), Count::binomial(10_000, 1e3)] {
+            let exact = signal.among(&count.window(Tail::new(1e-200)), dilution);
+            assert!(covers(&bound, &Vec::from_iter(exact.into_iter().map(Upper::value))));
+        }
+    }
+}

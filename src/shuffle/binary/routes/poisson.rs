@@ -100,6 +100,8 @@ pub fn family(
     request: &Request,
     ceiling: &[Upper],
 ) -> Result<Vec<Upper>> {
+    // Each order stands for the other on noise of the opposite skew, so both need the lower floor.
+    let dilution = Dilution { floors: [dilution.floors[0].min(dilution.floors[1]); 2], ..dilution };
     let total = (variance - LEFT_OUT).at_least(0.0);
     let edges = if total > Lower::ZERO { block_edges(request.accuracy) } else { vec![0.0, 0.5] };
     let profile = |start: usize, end: usize, deltas: &mut [Upper]| {
