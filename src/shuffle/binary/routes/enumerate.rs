@@ -20,7 +20,9 @@ const WORK: (f64, f64) = (600.0, 15.0);
 /// And for each loss.
 const WORK_PER_LOSS: f64 = 10.0;
 /// About the nanoseconds up to which trying every dataset beats trying other routes first.
-pub const QUICK: f64 = 2e8;
+const QUICK: f64 = 2e8;
+/// And up to which it is tried at all, for one run at the usual accuracy.
+const SLOW: f64 = 2e9;
 /// Losses are this many times the accuracy apart.
 pub const LOSS_GAP: f64 = 0.5;
 /// The accuracy of a search that has to finish.
@@ -97,6 +99,12 @@ pub fn worth(at: &Situation) -> f64 {
 pub fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
     let worlds = at.worlds.as_ref().expect("the route holds");
     search(at, worlds, request, ceiling, worth(at) / at.round.front.len() as f64)
+}
+
+/// About the nanoseconds that every dataset may take. A composition asks several times.
+pub fn affordable(request: &Request) -> f64 {
+    let usual = if is_for_composition(request) { QUICK } else { SLOW };
+    usual * diligence(request.accuracy).powi(2)
 }
 
 /// Whether even a look at every dataset would take little time.

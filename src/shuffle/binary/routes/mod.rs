@@ -174,7 +174,8 @@ pub struct Situation<'a> {
     others: Vec<Tier>,
     worlds: Option<Worlds>,
     tail: Tail,
-    is_composed: bool,
+    /// About the nanoseconds up to which every dataset is worth a look.
+    most_work: f64,
 }
 
 impl<'a> Situation<'a> {
@@ -189,7 +190,7 @@ impl<'a> Situation<'a> {
             signal: Signal::new(target, request.losses),
             others: if real { round.others(target) } else { Vec::new() },
             worlds: None,
-            is_composed: is_for_composition(request),
+            most_work: enumerate::affordable(request),
             tail: request.tail.discounted((largest - SENSITIVE_LOSS).strict_max(0.0)),
         };
         situation.worlds =
@@ -268,9 +269,7 @@ impl<'a> Situation<'a> {
     }
 
     fn is_enumerable(&self) -> bool {
-        // A composition asks several times.
-        let is_worth_it =
-            |worlds| !self.is_composed || enumerate::work_for_all(worlds) <= enumerate::QUICK;
+        let is_worth_it = |worlds| enumerate::work_for_all(worlds) <= self.most_work;
         self.is_irregular()
             && self.worlds.as_ref().is_some_and(|it| it.are_few() && is_worth_it(it))
     }
