@@ -17,6 +17,8 @@ _WITNESS_TOLERANCE = 1e-6
 _FIRST_ATTACK_TOLERANCE = 3e-3
 # A bound that comes out above the claim is tried again this much finer, down to the finest.
 _FINER, _FINEST = 8, 1e-5
+# That goes on while it misses by less than this many times the accuracy.
+_NEAR_MISS = 4
 
 
 def verify(certificate: Certificate | StrPath) -> bool:
@@ -42,10 +44,13 @@ def verify(certificate: Certificate | StrPath) -> bool:
     fresh = accountant.certify(claim.steps, claim.delta)
     epsilon = fresh.epsilon
     allowance = _FIRST_ATTACK_TOLERANCE if _is_first_version(claim) else _ATTACK_TOLERANCE
-    if epsilon > claim.epsilon:
-        # Another machine or release may round differently. A finer bound settles that.
-        finer = dataclasses.replace(accountant, accuracy=max(accountant.accuracy / _FINER, _FINEST))
+    # Another machine or release may round differently. A finer bound settles that.
+    finer, is_close = accountant, fresh.epsilon_lower <= claim.epsilon
+    while epsilon > claim.epsilon and is_close and finer.accuracy > _FINEST:
+        finer = dataclasses.replace(finer, accuracy=max(finer.accuracy / _FINER, _FINEST))
         epsilon = min(epsilon, finer.epsilon(claim.steps, claim.delta))
+        miss = epsilon - claim.epsilon
+        is_close = LAST_DIGITS * epsilon < miss < _NEAR_MISS * finer.accuracy * epsilon
     return (
         epsilon <= claim.epsilon * (1 + LAST_DIGITS)
         and fresh.epsilon_lower <= claim.epsilon

@@ -11,6 +11,7 @@ from scipy import stats
 
 import shufflebound as sb
 from reference import search
+from support.tree_stores import STORES
 
 ACCOUNTANT = sb.Accountant()
 
@@ -171,3 +172,31 @@ def test_a_large_symmetric_matrix_is_bounded():
     expected = ACCOUNTANT.epsilon(sb.k_ary_round(10**5, math.log(10), 300), 1e-6)
     ours = ACCOUNTANT.epsilon(sb.channel_round(10**5, rows), 1e-6)
     assert ours == pytest.approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize("rate", [1.0, 0.9])
+@pytest.mark.parametrize(
+    ("n", "chances"), [(100, [0.15, 0.65]), (50, [0.8, 0.05]), (10, [0.75, 0.15])]
+)
+def test_a_query_at_the_largest_loss_needs_no_huge_lattice(n, chances, rate):
+    rows = np.array([[1 - chance, chance] for chance in chances])
+    event, largest = sb.channel_round(n, rows, rate), np.abs(np.log(rows[0] / rows[1])).max()
+    assert ACCOUNTANT.epsilon(event, 1e-150) == pytest.approx(largest)
+    assert ACCOUNTANT.delta(event, largest) < 1e-12
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_a_fixed_randomizer_stays_fixed_in_every_store(store, tmp_path):
+    fixed = sb.ldp_round(1000, 1.0, adaptive=False)
+    assert store([fixed], ACCOUNTANT, tmp_path) == [fixed] != [sb.ldp_round(1000, 1.0)]
+
+
+def test_a_fixed_randomizer_is_spent_and_read_from_a_pipeline_file(tmp_path):
+    fixed, path = sb.ldp_round(1000, 1.0, adaptive=False), tmp_path / "p.toml"
+    path.write_text(
+        'version = 1\ndelta = 1e-6\n[[steps]]\ntype = "ldp_round"\nn = 1000\neps0 = 1.0\nadaptive = false'
+    )
+    assert list(sb.Pipeline.load(path).steps.values()) == [fixed]
+    budget = sb.Budget(1.0, 1e-6)
+    budget.spend(fixed)
+    assert budget.spends[0].event == fixed

@@ -18,7 +18,7 @@ from .schema import check_keys, located, real, table, typed, unknown
 
 # A view, so that the order in which modules register their types does not matter.
 _BUILDERS = collections.ChainMap(ROUND_TYPES, EVENT_TYPES)
-_NOT_NUMBERS = ("event", "events", "names", "randomizer", "tier_visible", "fresh_noise")
+_NOT_NUMBERS = ("event", "events", "names", "randomizer", "tier_visible", "fresh_noise", "adaptive")
 
 
 def to_table(event: DpEvent) -> dict[str, Any]:

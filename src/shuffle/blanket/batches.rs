@@ -4,13 +4,12 @@
 //! whose sizes do not depend on the mix, and each is below the convex maximum of the kinds' batches.
 //! Large batches are nearly normal, and their maximum is then nearly the widest of them.
 
-use super::lattice::{Lattices, convex_maximum, moved};
+use super::lattice::{Lattices, added, convex_maximum, moved};
 use super::terms::Terms;
 use crate::bound::{Lower, Strict, Upper};
 use crate::error::Result;
 use crate::kernel::law::UpperLaw;
 use crate::strategy::grid::SQUARED_STEP_PER_VARIANCE;
-use crate::strategy::schedule::Schedule;
 
 /// A batch of this many times the squared skewness is as good as normal.
 const NEARLY_NORMAL: f64 = 1000.0;
@@ -51,7 +50,7 @@ impl Mix {
         let step = step_for(SHARES.2 * variance / (2.0 * parts));
         let (mut batched, mut taken, mut beyond) = (None::<UpperLaw>, 0, Upper::ZERO);
         let with_batched = |law: UpperLaw, batched: &Option<UpperLaw>| match batched {
-            Some(batched) => law.plus(batched, Schedule::CUT, false),
+            Some(batched) => added(&law, batched),
             None => law,
         };
         for (size, batches) in levels {

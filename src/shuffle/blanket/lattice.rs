@@ -3,6 +3,8 @@
 //! Claim: at every `t`, the true `E (x - t)+` is at most that of the stored law plus some measure of
 //! tilted mass `slack`. Independent sums keep that order, and so does every operation here.
 
+use std::borrow::Cow;
+
 use super::terms::Terms;
 use crate::bound::{Above, Interval, Lower, Strict, UNIT, Upper, defined};
 use crate::error::Result;
@@ -12,9 +14,11 @@ use crate::kernel::sum::Sum;
 use crate::strategy::grid::SQUARED_STEP_PER_VARIANCE;
 use crate::strategy::schedule::Schedule;
 
-/// The widest lattice for one term. Values are raised to this many times as far below the commonest.
+/// The widest lattice for one term. Values are raised to this many times as far below the heaviest.
 const MOST_POINTS: f64 = (1 << 19) as f64;
 const LOWEST_POINT: f64 = -4.0 * MOST_POINTS;
+/// The most points for a sum.
+const LONGEST: f64 = (1 << 20) as f64;
 /// A term that needs more points has its rare, far values summed apart.
 const MANY_POINTS: f64 = 2048.0;
 /// Those values have at most this chance, over the accuracy.
@@ -41,14 +45,15 @@ impl Lattices<'_> {
     /// The sum of `count >= 1` terms on multiples of `step`, without what lies beyond. Splitting each
     /// term may add about `variance` in all.
     pub fn sum(&self, terms: &Terms, count: u64, variance: f64, step: f64) -> Result<UpperLaw> {
-        let (centre, weights) = (terms.commonest(), self.weights(terms, count));
+        let centre = terms.heaviest(self.tilt);
+        let weights = self.weights(terms, centre, count);
         let reach = weights.iter().map(|atom| atom.0.abs()).fold(0.0, f64::strict_max);
         let own_step = self.step(&weights, reach, variance / count as f64);
         if reach > MANY_POINTS * own_step
-            && let Some([near, far]) = apart(terms, self.nearest_rare(weights))
+            && let Some([near, far]) = apart(terms, centre, self.nearest_rare(weights))
         {
             let [near, far] = [near, far].map(|part| self.sum(&part, count, variance / 2.0, step));
-            return Ok(near?.plus(&far?, Schedule::CUT, false));
+            return Ok(added(&near?, &far?));
         }
         let mut atoms = Vec::with_capacity(2 * terms.atoms.len());
         for &(value, chance) in terms.atoms.iter().filter(|atom| defined(atom.1) > 0.0) {
@@ -76,9 +81,9 @@ impl Lattices<'_> {
         Ok(schedule.repeat(Sum::one_run(0, law), count)?.complete(0, [count]))
     }
 
-    /// The values that matter, counted from the commonest, and their tilted chances.
-    fn weights(&self, terms: &Terms, count: u64) -> Vec<(f64, f64)> {
-        let (centre, cumulant) = (terms.commonest(), terms.moments(self.tilt).0);
+    /// The values that matter, counted from the centre, and their tilted chances.
+    fn weights(&self, terms: &Terms, centre: f64, count: u64) -> Vec<(f64, f64)> {
+        let cumulant = terms.moments(self.tilt).0;
         let weighted = |&(value, chance): &(f64, f64)| {
             (value - centre, (chance.ln() + self.tilt * value - cumulant).exp())
         };
@@ -116,7 +121,7 @@ impl Lattices<'_> {
             .unwrap_or(reach / MOST_POINTS)
     }
 
-    /// The distance from the commonest value beyond which values are rare.
+    /// The distance from the centre beyond which values are rare.
     fn nearest_rare(&self, mut weights: Vec<(f64, f64)>) -> f64 {
         weights.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
         let mut further = 0.0;
@@ -129,10 +134,9 @@ impl Lattices<'_> {
 }
 
 /// Two independent terms whose sum is more spread out than this one. The first is a value within
-/// `distance` of the commonest. The second is mostly 0, and else a further value less the first's mean.
+/// `distance` of the centre. The second is mostly 0, and else a further value less the first's mean.
 /// `None` unless both have something to hold.
-fn apart(terms: &Terms, distance: f64) -> Option<[Terms; 2]> {
-    let centre = terms.commonest();
+fn apart(terms: &Terms, centre: f64, distance: f64) -> Option<[Terms; 2]> {
     let (near, far): (Vec<(f64, f64)>, Vec<_>) =
         terms.atoms.iter().partition(|atom| (atom.0 - centre).abs() <= distance);
     if distance == 0.0 || far.is_empty() {
@@ -146,8 +150,31 @@ fn apart(terms: &Terms, distance: f64) -> Option<[Terms; 2]> {
     Some(parts.map(|atoms| Terms { atoms, beyond: Upper::ZERO }))
 }
 
-/// The law plus `offset`, on multiples of `step`.
+/// At least `step`, and coarse enough for a law of this width.
+fn step_within_memory(step: f64, width: f64) -> f64 {
+    step.strict_max(width / LONGEST)
+}
+
+fn on_step(law: &UpperLaw, step: f64) -> Cow<'_, UpperLaw> {
+    if law.step == step {
+        Cow::Borrowed(law)
+    } else {
+        Cow::Owned(resampled(law, Upper::ZERO, step))
+    }
+}
+
+/// On the coarser of their two steps.
+pub fn added(a: &UpperLaw, b: &UpperLaw) -> UpperLaw {
+    let step = a.step.strict_max(b.step);
+    on_step(a, step).plus(&on_step(b, step), Schedule::CUT, false)
+}
+
+/// The law plus `offset`, on multiples of `step` unless that takes too many.
 pub fn moved(law: &UpperLaw, offset: Upper, step: f64) -> UpperLaw {
+    resampled(law, offset, step_within_memory(step, law.step * law.mass.len() as f64))
+}
+
+fn resampled(law: &UpperLaw, offset: Upper, step: f64) -> UpperLaw {
     let (tilt, lowest) = (law.kind.tilt, law.position::<Above>(0));
     let start = ((lowest + offset) / step).value();
     let first = start.floor();
@@ -173,10 +200,17 @@ pub fn moved(law: &UpperLaw, offset: Upper, step: f64) -> UpperLaw {
 }
 
 /// A law whose `E (x - t)+` is at least that of each of these, less its allowance, at every `t`.
-/// They share a tilt and a step.
+/// They share a tilt.
 pub fn convex_maximum(laws: &[(UpperLaw, Lower)]) -> UpperLaw {
-    let each = || laws.iter().map(|(law, _)| law);
-    let Law { kind, step, .. } = laws[0].0;
+    let largest = |of: &dyn Fn(&UpperLaw) -> f64| {
+        laws.iter().map(|it| of(&it.0)).fold(f64::MIN, f64::strict_max)
+    };
+    let width = largest(&|law| (law.first as f64 + law.mass.len() as f64) * law.step)
+        + largest(&|law| -(law.first as f64) * law.step);
+    let step = step_within_memory(largest(&|law| law.step), width);
+    let laws: Vec<_> =
+        laws.iter().map(|(law, allowance)| (on_step(law, step), allowance)).collect();
+    let (each, kind) = (|| laws.iter().map(|(law, _)| law), laws[0].0.kind);
     let ln_scale = each().map(|law| law.ln_scale).fold(Upper::NEG_INFINITY, Upper::max);
     let first = each().map(|law| law.first).min().expect("there is a law");
     let end = each().map(|law| law.first + law.mass.len() as i64).max().expect("there is a law");
@@ -184,12 +218,12 @@ pub fn convex_maximum(laws: &[(UpperLaw, Lower)]) -> UpperLaw {
     let (decay, shrink) = (untilt.high.value(), untilt.low.value() * (1.0 - 2.0 * UNIT));
     // In each point's tilted units, and in steps. The last is past the top.
     let (mut excesses, mut total, mut slack) = (vec![0.0; points + 1], 0.0, Upper::ZERO);
-    for (law, allowance) in laws {
+    for (law, allowance) in &laws {
         // No term of a running sum is negative, and each is rounded twice for every point.
         let factor = (law.ln_scale - ln_scale.value()).exp();
         let scale = Upper::counted(factor.value(), 2.0 * points as f64 + 4.0).value();
         let top = Lower::new((end - 1) as f64) * step * kind.tilt - ln_scale;
-        let mut allowance = ((*allowance / step).ln() + top).exp().value();
+        let mut allowance = ((**allowance / step).ln() + top).exp().value();
         let (mut weight, mut excess) = (0.0, 0.0);
         for (point, most) in excesses[..points].iter_mut().enumerate().rev() {
             let entry = law.mass.get((first + point as i64 - law.first) as usize).unwrap_or(&0.0);

@@ -36,6 +36,12 @@ impl Terms {
         self.atoms.iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there is an atom").0
     }
 
+    /// The value that weighs most under a tilt.
+    pub fn heaviest(&self, tilt: f64) -> f64 {
+        let each = self.atoms.iter().map(|&(value, chance)| (chance.ln() + tilt * value, value));
+        each.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is an atom").1
+    }
+
     pub fn mean_of(&self, function: impl Fn(f64) -> f64) -> f64 {
         self.atoms.iter().map(|&(value, chance)| chance * function(value)).sum()
     }

@@ -16,8 +16,9 @@ use crate::shuffle::scores::{self, Chances, Kernel, MOST_CELLS, Pairs};
 const MOST_RARE: f64 = 0.01;
 /// Giving up on an outcome costs only its own chance, so it may be this many times the tail.
 const GIVEN_UP: f64 = 10.0;
-/// Where users differ, totals are not rounded, so scores are at most this large.
-const LARGEST_EXACT_SCORE: f64 = 32.0;
+/// Where users differ, totals are not rounded, so scores are at most this large, and their total's
+/// standard deviation about the second.
+const LARGEST_EXACT: (f64, f64) = (32.0, 1e4);
 
 pub struct World {
     /// How many others follow each law.
@@ -83,7 +84,10 @@ impl World {
             let Chances { common, own } = self.target[y];
             Column { target: own.map(|own| common + own), others: self.expected(y) / (users - 1.0) }
         };
-        let most = if self.others.len() > 1 { LARGEST_EXACT_SCORE } else { bins as f64 / 2.0 };
+        let variance = |y: usize| self.expected(y) * (1.0 - self.expected(y) / users);
+        let deviation = self.outputs(false).map(variance).sum::<f64>().strict_max(1.0).sqrt();
+        let exact = (LARGEST_EXACT.1 / deviation).floor().clamp(1.0, LARGEST_EXACT.0);
+        let most = if self.others.len() > 1 { exact } else { bins as f64 / 2.0 };
         let columns: Vec<Column> = self.outputs(false).map(column).collect();
         statistic::scores(&columns, users, epsilon.exp(), most)
     }
