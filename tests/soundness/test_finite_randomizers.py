@@ -193,9 +193,8 @@ def test_a_fixed_randomizer_stays_fixed_in_every_store(store, tmp_path):
 
 def test_a_fixed_randomizer_is_spent_and_read_from_a_pipeline_file(tmp_path):
     fixed, path = sb.ldp_round(1000, 1.0, adaptive=False), tmp_path / "p.toml"
-    path.write_text(
-        'version = 1\ndelta = 1e-6\n[[steps]]\ntype = "ldp_round"\nn = 1000\neps0 = 1.0\nadaptive = false'
-    )
+    step = '{type = "ldp_round", n = 1000, eps0 = 1.0, adaptive = false}'
+    path.write_text(f"version = 1\ndelta = 1e-6\nsteps = [{step}]")
     assert list(sb.Pipeline.load(path).steps.values()) == [fixed]
     budget = sb.Budget(1.0, 1e-6)
     budget.spend(fixed)
