@@ -10,9 +10,8 @@ from .files.documents import StrPath
 
 # The share by which two releases may differ in an exact bound, for how each rounds it up.
 LAST_DIGITS = 1e-9
-# The same for a lower bound, a chance of exposure or a witness's figures, and for a step's share.
-_ATTACK_TOLERANCE, _SHARE_TOLERANCE = 1e-3, 2e-3
-_WITNESS_TOLERANCE = 1e-6
+# The same for a chance of exposure, a step's share, and a witness's figures and lower bound.
+_EXPOSURE_TOLERANCE, _SHARE_TOLERANCE, _WITNESS_TOLERANCE = 1e-3, 2e-3, 1e-6
 # The attacks of release 0.1.0 were others, and are sometimes a little stronger.
 _FIRST_ATTACK_TOLERANCE = 3e-3
 # A bound that comes out above the claim is tried again this much finer, down to the finest.
@@ -43,7 +42,7 @@ def verify(certificate: Certificate | StrPath) -> bool:
     accountant = Accountant(**vars(claim.settings))
     fresh = accountant.certify(claim.steps, claim.delta)
     epsilon = fresh.epsilon
-    allowance = _FIRST_ATTACK_TOLERANCE if _is_first_version(claim) else _ATTACK_TOLERANCE
+    allowance = _FIRST_ATTACK_TOLERANCE if _is_first_version(claim) else _WITNESS_TOLERANCE
     # Another machine or release may round differently. A finer bound settles that.
     finer, is_close = accountant, fresh.epsilon_lower <= claim.epsilon
     while epsilon > claim.epsilon and is_close and finer.accuracy > _FINEST:
@@ -90,7 +89,7 @@ def _evidence_agrees(claim: Certificate, fresh: Certificate) -> bool:
 
     if _is_first_version(claim):
         return version_1.sentences_agree(claim, fresh)
-    least_exposure = (1 - _ATTACK_TOLERANCE) * (fresh.exposure_chance or 0.0)
+    least_exposure = (1 - _EXPOSURE_TOLERANCE) * (fresh.exposure_chance or 0.0)
     words = ("methods", "assumptions", "witnesses", "witness_user")
     return (
         (claim.exposure_chance or 0.0) >= least_exposure

@@ -5,7 +5,7 @@
 //! long as the other query certifies the same epsilon at a smaller delta.
 
 use super::Settings;
-use super::solve::solve;
+use super::solve::{NEGLIGIBLE_DELTA, solve};
 use crate::bound::{Strict, Upper};
 use crate::error::Result;
 use crate::exec::Cancel;
@@ -15,6 +15,8 @@ use crate::kernel::{Ceiling, Query, Term};
 const AGREEMENT: f64 = 0.025;
 /// The finer accuracy is at least this share of the usual one, and is only tried below the second.
 const FINER: (f64, f64) = (0.125, 0.5);
+/// Nor unless `tilt * epsilon` is this many times `-ln delta`. In a normal tail it is twice that.
+const STEEP: f64 = 4.0;
 /// Until a delta fails, each step down is at most this many times the one before.
 const STRIDE: f64 = 30.0;
 /// Every so many trials, the bracket is halved instead.
@@ -37,12 +39,12 @@ pub fn delta_at(
         solve(terms, Query::DeltaAt { epsilon }, Settings { accuracy, ..settings }, cancel)
     };
     let (first, accuracy) = (direct(settings.accuracy)?, settings.accuracy);
-    if first.is_basic {
+    if first.is_basic || first.value.value() <= NEGLIGIBLE_DELTA {
         return Ok(first.value);
     }
-    let needed = first.tilt().map_or(accuracy, |tilt| AGREEMENT / (tilt * epsilon));
-    let mut delta = first.value;
-    if needed < FINER.1 * accuracy {
+    let (mut delta, steepness) = (first.value, first.tilt().map_or(0.0, |tilt| tilt * epsilon));
+    let needed = AGREEMENT / steepness;
+    if needed < FINER.1 * accuracy && steepness > STEEP * -delta.value().ln() {
         delta = delta.min(direct(needed.strict_max(FINER.0 * accuracy))?.value);
     }
     let least = Ceiling::of(terms).delta.value().strict_max(f64::MIN_POSITIVE).ln();

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::aim::Aim;
 use super::draft::{Draft, Outcome, leading_method};
 use super::grid::Grid;
-use super::{Settings, leaps, single};
+use super::{Settings, leaps, single, survey};
 use crate::bound::{Strict, Tail, Upper};
 use crate::error::Result;
 use crate::exec::Cancel;
@@ -18,6 +18,9 @@ const BASIC: Method = Method("worst-case loss");
 const CUMULANT: Method = Method("Renyi curve");
 /// Below this, delta is treated as 0: its tails would be below the smallest.
 const SMALLEST_DELTA: f64 = 1e-270;
+/// Tails for a delta below the first are dear, so a rough look comes first. Below the second, it will do.
+const REMOTE_DELTA: f64 = 1e-40;
+pub const NEGLIGIBLE_DELTA: f64 = 1e-250;
 /// No sum of finite losses gets this far, and delta there holds for any larger epsilon too.
 const LARGEST_EPSILON: f64 = 1e120;
 /// The delta that tails are first cut for, when delta is what is asked.
@@ -111,19 +114,34 @@ fn run_by_run(
             // Tails are cut in proportion to the answer, so look again until the guess is near it.
             let mut guess = FIRST_GUESS;
             loop {
-                let solution =
-                    search(terms, Answer::each(terms, query), query, guess, settings, cancel)?;
+                let look = |settings| {
+                    search(terms, Answer::each(terms, query), query, guess, settings, cancel)
+                };
+                if guess < REMOTE_DELTA && settings.accuracy < survey::ACCURACY {
+                    let rough = look(Settings { accuracy: survey::ACCURACY, ..settings })?;
+                    if rough.value.value() <= NEGLIGIBLE_DELTA {
+                        return Ok(rough);
+                    }
+                    if rough.value.value() < GOOD_GUESS * guess && guess > SMALLEST_DELTA {
+                        guess = next_guess(rough.value.value(), guess, survey::ACCURACY);
+                        continue;
+                    }
+                }
+                let solution = look(settings)?;
                 let found = (solution.value.value() - exposed).strict_max(GOOD_GUESS * exposed);
                 if found >= GOOD_GUESS * guess || guess <= SMALLEST_DELTA {
                     return Ok(solution);
                 }
-                // An answer that is mostly cut tails says little, so the guess falls much further.
-                let resolved = found > GOOD_GUESS * settings.accuracy * guess;
-                guess =
-                    if resolved { found / 2.0 } else { found * guess }.strict_max(SMALLEST_DELTA);
+                guess = next_guess(found, guess, settings.accuracy);
             }
         }
     }
+}
+
+/// An answer that is mostly cut tails says little, so the guess then falls much further.
+fn next_guess(found: f64, guess: f64, accuracy: f64) -> f64 {
+    let resolved = found > GOOD_GUESS * accuracy * guess;
+    if resolved { found / 2.0 } else { found * guess }.strict_max(SMALLEST_DELTA)
 }
 
 /// The same, or better if playing some terms in leaps gives that.

@@ -78,3 +78,8 @@ def test_the_last_digits_do_not_get_under_a_budget(share, status, tmp_path):
     arguments = ["check", str(tmp_path / "c.json"), "--budget", repr(claim.epsilon)]
     done = subprocess.run([sys.executable, "-m", "shufflebound", *arguments], check=False)
     assert done.returncode == status
+
+
+def test_the_upper_bound_cannot_be_claimed_as_the_lower():
+    fresh = sb.Accountant().certify(sb.GaussianDpEvent(3.0), 1e-6)
+    assert not sb.verify(dataclasses.replace(fresh, epsilon_lower=fresh.epsilon))

@@ -18,7 +18,7 @@ use crate::strategy::schedule::Schedule;
 const MOST_POINTS: f64 = (1 << 19) as f64;
 const LOWEST_POINT: f64 = -4.0 * MOST_POINTS;
 /// The most points for a sum.
-const LONGEST: f64 = (1 << 20) as f64;
+const LONGEST: f64 = (1 << 17) as f64;
 /// A term that needs more points has its rare, far values summed apart.
 const MANY_POINTS: f64 = 2048.0;
 /// Those values have at most this chance, over the accuracy.
@@ -150,6 +150,10 @@ fn apart(terms: &Terms, centre: f64, distance: f64) -> Option<[Terms; 2]> {
     Some(parts.map(|atoms| Terms { atoms, beyond: Upper::ZERO }))
 }
 
+fn width_of(law: &UpperLaw) -> f64 {
+    law.step * law.mass.len() as f64
+}
+
 /// At least `step`, and coarse enough for a law of this width.
 fn step_within_memory(step: f64, width: f64) -> f64 {
     step.strict_max(width / LONGEST)
@@ -165,13 +169,13 @@ fn on_step(law: &UpperLaw, step: f64) -> Cow<'_, UpperLaw> {
 
 /// On the coarser of their two steps.
 pub fn added(a: &UpperLaw, b: &UpperLaw) -> UpperLaw {
-    let step = a.step.strict_max(b.step);
+    let step = step_within_memory(a.step.strict_max(b.step), width_of(a) + width_of(b));
     on_step(a, step).plus(&on_step(b, step), Schedule::CUT, false)
 }
 
 /// The law plus `offset`, on multiples of `step` unless that takes too many.
 pub fn moved(law: &UpperLaw, offset: Upper, step: f64) -> UpperLaw {
-    resampled(law, offset, step_within_memory(step, law.step * law.mass.len() as f64))
+    resampled(law, offset, step_within_memory(step, width_of(law)))
 }
 
 fn resampled(law: &UpperLaw, offset: Upper, step: f64) -> UpperLaw {
