@@ -64,6 +64,9 @@ class Accountant:
     def deltas(
         self, steps: Sequence[Event], epsilons: NDArray[np.float64]
     ) -> NDArray[np.float64]: ...
+    def outline(
+        self, steps: Sequence[Event], epsilons: NDArray[np.float64]
+    ) -> NDArray[np.float64]: ...
     def certify(self, steps: Sequence[Event], delta: float) -> dict[str, Any]: ...
     def loss_distribution(
         self, steps: Sequence[Event], step: float

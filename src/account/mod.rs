@@ -150,6 +150,20 @@ impl Accountant {
         epsilons.par_iter().map(delta).collect()
     }
 
+    /// Like `deltas`, but not made to agree with `epsilons`, which halves the time of a chart.
+    pub fn outline(
+        &self,
+        transcript: &[Event],
+        epsilons: &[f64],
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>> {
+        let epsilons = checked("epsilon", epsilons, params::non_negative)?;
+        let terms = self.plan(transcript, cancel)?.whole.terms();
+        let solved =
+            |&epsilon: &f64| solve(&terms, Query::DeltaAt { epsilon }, self.settings, cancel);
+        epsilons.par_iter().map(|epsilon| Ok(solved(epsilon)?.value.value())).collect()
+    }
+
     pub fn certify(
         &self,
         transcript: &[Event],

@@ -74,6 +74,16 @@ impl PyAccountant {
         Ok(detached(py, None, |cancel| self.0.deltas(&steps, &epsilons, cancel))?.into_pyarray(py))
     }
 
+    fn outline<'py>(
+        &self,
+        py: Python<'py>,
+        steps: Steps,
+        epsilons: PyReadonlyArray1<f64>,
+    ) -> PyResult<Array<'py>> {
+        let (steps, epsilons) = (events(&steps), copied(&epsilons));
+        Ok(detached(py, None, |cancel| self.0.outline(&steps, &epsilons, cancel))?.into_pyarray(py))
+    }
+
     fn certify(&self, py: Python, steps: Steps, delta: f64) -> PyResult<Certificate> {
         let steps = events(&steps);
         detached(py, None, |cancel| self.0.certify(&steps, delta, cancel))

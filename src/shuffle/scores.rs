@@ -85,9 +85,10 @@ impl Pairs {
             let p = (common + own[first] * lowered.value()) * (1.0 - REPORT_ERROR - 8.0 * UNIT);
             let q = (common + own[1 - first] * raised.value()) * (1.0 + REPORT_ERROR + 8.0 * UNIT);
             (defined(p) > 2.0 * blur).then(|| {
-                let (p, q) = (Lower::new(p) - blur, Upper::new(q) + blur);
-                let ln_p = (p * least).ln();
-                Cell::one_sided(ln_p, Upper::new(ln_p.value()) + (q / p).ln())
+                // The sum, the difference, and then a product or a quotient are rounded once each.
+                let (p, q) = (p - blur, q + blur);
+                let ln_p = Lower::counted(p * least.value(), 2.0).ln();
+                Cell::one_sided(ln_p, Upper::new(ln_p.value()) + Upper::counted(q / p, 3.0).ln())
             })
         };
         self.chances.iter().filter_map(cell).collect()

@@ -11,6 +11,7 @@ from ..certificate import Certificate
 from ..errors import ParameterError
 from ..events import DpEvent, SelfComposedDpEvent
 from ..events.rewrite import find, rewrite
+from ..events.transcripts import handles
 from ..rounds import ShuffleRound
 from ..text.rounding import lower, upper
 from ..text.wording import unit
@@ -48,7 +49,9 @@ def _level(label: str, x: Floats, y: float | None) -> tuple[Line, ...]:
 def _profile(certificate: Certificate) -> tuple[Floats, Floats]:
     reach = 1.25 * certificate.epsilon if 0 < certificate.epsilon < math.inf else 1.0
     epsilons = np.linspace(0, reach, _POINTS)
-    return epsilons, _accountant(certificate).delta(certificate.steps, epsilons)
+    return epsilons, _accountant(certificate)._engine().outline(
+        handles(certificate.steps), epsilons
+    )
 
 
 def privacy_curve(certificate: Certificate) -> Chart:

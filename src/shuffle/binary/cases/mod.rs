@@ -16,7 +16,8 @@ use crate::kernel::Mechanism;
 /// Over many runs, the envelope adds about this share of epsilon times the skewness of the noise, up
 /// to the second.
 const EXCESS: (f64, f64) = (0.22, 0.3);
-/// Groups pay if that is this many times the accuracy. There are two for each such multiple.
+/// Groups pay if that is this many times the accuracy. There are two for each multiple of the second.
+const LEAST_EXCESS: f64 = 6.0;
 const EXCESS_PER_GROUP: f64 = 2.5;
 /// The worst datasets are nearly pure, so the groups' edges grow by this power.
 const NARROWING: f64 = 1.5;
@@ -31,6 +32,9 @@ pub fn excess(eps0: f64, noise: f64) -> f64 {
 
 /// How many groups are worth having. None are, below 2.
 fn groups_for(excess: f64, accuracy: f64) -> f64 {
+    if excess < LEAST_EXCESS * accuracy {
+        return 0.0;
+    }
     2.0 * (excess / (EXCESS_PER_GROUP * accuracy)).floor()
 }
 

@@ -165,6 +165,7 @@ fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<U
             })
         })
     };
+    let request = &relaxed(at, request);
     // A mixture of many cases is dear.
     match at.is_mixed() || at.target.rate < 1.0 {
         true => at.sparingly(request, LOSS_GAP, ceiling, bound),
@@ -174,7 +175,7 @@ fn profile(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<U
 
 /// The same with the stand-in tied exactly, which is slower for each block.
 fn by_replacement(at: &Situation, request: &Request, ceiling: &[Upper]) -> Result<Vec<Upper>> {
-    at.sparingly(request, LOSS_GAP, ceiling, |signal, request, ceiling| {
+    at.sparingly(&relaxed(at, request), LOSS_GAP, ceiling, |signal, request, ceiling| {
         over_copies(at, request, ceiling, |others, request, ceiling| {
             let samples = Pool::of(&Noise::new(&[others])).samples(
                 at.sampling,
@@ -190,6 +191,13 @@ fn by_replacement(at: &Situation, request: &Request, ceiling: &[Upper]) -> Resul
     })
 }
 
+/// No finer than the doubt about the number of copies deserves.
+fn relaxed<'a>(at: &Situation, request: &Request<'a>) -> Request<'a> {
+    let doubt = at.round.copies().expect("the route holds").doubt();
+    let accuracy = request.accuracy.strict_max((ACCURACY_PER_DOUBT * doubt).strict_min(ROUGH));
+    Request { accuracy, ..*request }
+}
+
 fn over_copies(
     at: &Situation,
     request: &Request,
@@ -197,10 +205,7 @@ fn over_copies(
     bound: impl Fn(Tier, &Request, &[Upper]) -> Result<Vec<Upper>> + Sync,
 ) -> Result<Vec<Upper>> {
     let copies = at.round.copies().expect("the route holds");
-    let accuracy =
-        request.accuracy.strict_max((ACCURACY_PER_DOUBT * copies.doubt()).strict_min(ROUGH));
-    let request = &Request { accuracy, ..*request };
-    let cases = copies.cases(request.tail.part(4), CASES_PER_ACCURACY * accuracy);
+    let cases = copies.cases(request.tail.part(4), CASES_PER_ACCURACY * request.accuracy);
     mix(&cases, request, ceiling, |&count, request, ceiling| {
         bound(Tier { count, ..copies.anchor }, request, ceiling)
     })
