@@ -98,3 +98,10 @@ def test_each_step_s_gain_is_measured_against_the_recursion():
     without = [ACCOUNTANT.epsilon(steps[:at] + steps[at + 1 :], 1e-6) for at in range(3)]
     expected = certificate.epsilon - np.array(without)
     assert certificate.leave_one_out_gain == pytest.approx(expected, abs=2e-3 * certificate.epsilon)
+
+
+@pytest.mark.parametrize("rate", [0.0005, 0.004])
+def test_the_attack_survives_runs_in_which_nobody_sends(rate):
+    day = sb.heterogeneous_round(np.linspace(1.7, 2.3, 1200), rate)
+    certificate = ACCOUNTANT.certify(sb.SelfComposedDpEvent(day, 5000), 1e-15)
+    assert certificate.epsilon_lower <= certificate.epsilon <= 1.1 * certificate.epsilon_lower

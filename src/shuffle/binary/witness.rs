@@ -271,11 +271,14 @@ impl Attack<'_> {
         }
         let users = self.others.iter().map(|tier| tier.count).sum::<u64>() + 1;
         let messages = self.sampling.window(users, target.rate, tail);
-        let mut rungs = Ladder::from_window(&messages, DROPPED_SHARE).rungs;
-        rungs.retain(|rung| rung.value.0 > 0);
+        let rungs = Ladder::from_window(&messages, DROPPED_SHARE).rungs.into_iter();
+        let (empty, rungs): (Vec<_>, Vec<_>) = rungs.partition(|rung| rung.value.0 == 0);
         let sizes = rungs.iter().map(|rung| (rung.value.0, rung.weight.value()));
         let most_bins = MOST_CELLS.min(MORE_CELLS * MOST_CELLS / rungs.len().max(1));
-        let mut pairs = Pairs::default();
+        // No message tells nothing, but a test over many runs must not fail on it.
+        let silence =
+            empty.iter().map(|rung| Chances { common: rung.weight.value(), own: [0.0; 2] });
+        let mut pairs = Pairs { chances: silence.collect(), ..Pairs::default() };
         if let [tier] = self.others[..] {
             sizes.for_each(|size| self.add_equal_users(&mut pairs, tier, size, most_bins));
         } else {

@@ -37,8 +37,8 @@ const FAMILY_LOSS: f64 = 0.7;
 const LEAST_KEPT: f64 = 0.7;
 /// From this rate on, a sample gains so little that the finer routes for a whole round may win.
 const NEARLY_ALL: f64 = 0.9;
-/// The dearest route is tried for at most so many possible targets.
-const FEW_TARGETS: usize = 16;
+/// The dearest route is tried for at most so many possible targets, unless there is this much noise.
+const FEW_TARGETS: (usize, f64) = (16, 100.0);
 /// A request this coarse is only a survey.
 const ROUGH: f64 = 0.02;
 /// In a composition, dear bounds may be looser by this share of the envelope's excess, and this many times for
@@ -85,7 +85,8 @@ pub const ROUTES: &[Route] = &[
     flipped::route::<true>(),
     Route {
         pays: |at, request| {
-            at.round.front.len() <= FEW_TARGETS && (tied_mean::ROUTE.pays)(at, request)
+            (at.round.front.len() <= FEW_TARGETS.0 || at.round.total_noise() > FEW_TARGETS.1)
+                && (tied_mean::ROUTE.pays)(at, request)
         },
         ..tied_mean::ROUTE
     },
