@@ -17,6 +17,9 @@ const AGREEMENT: f64 = 0.025;
 const FINER: (f64, f64) = (0.125, 0.5);
 /// Nor unless `tilt * epsilon` is this many times `-ln delta`. In a normal tail it is twice that.
 const STEEP: f64 = 4.0;
+/// Beside a cliff, the other query can fail at one delta and not at a smaller. So it is also tried this
+/// much lower, in the logarithm.
+const PAST_A_CLIFF: f64 = 3.0;
 /// Until a delta fails, each step down is at most this many times the one before.
 const STRIDE: f64 = 30.0;
 /// Every so many trials, the bracket is halved instead.
@@ -48,11 +51,16 @@ pub fn delta_at(
         delta = delta.min(direct(needed.strict_max(FINER.0 * accuracy))?.value);
     }
     let least = Ceiling::of(terms).delta.value().strict_max(f64::MIN_POSITIVE).ln();
-    let found = descend(delta.value().ln(), least, |ln_delta| {
+    let at = |ln_delta: f64| {
         let query = Query::EpsilonAt { delta: ln_delta.exp() };
         let excess = solve(terms, query, settings, cancel)?.value.value() - epsilon;
         Ok(Trial { ln_delta, excess })
-    })?;
+    };
+    let mut found = descend(delta.value().ln(), least, at)?;
+    if !terms.iter().all(|term| term.mechanism.smooth()) {
+        let reached = found.map_or(delta.value().ln(), |trial| trial.ln_delta);
+        found = descend(reached - PAST_A_CLIFF, least, at)?.or(found);
+    }
     Ok(found.map_or(delta, |trial| Upper::new(trial.ln_delta.exp())))
 }
 

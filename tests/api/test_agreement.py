@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 
 import shufflebound as sb
@@ -61,3 +62,9 @@ def test_the_largest_sample_rate_of_a_sum_is_past_its_hump():
 def test_more_users_never_cost_more(make):
     epsilons = [ACCOUNTANT.epsilon(make(n), 1e-6) for n in (860, 878, 950, 1024, 1040)]
     assert all(more <= 1.001 * fewer for fewer, more in itertools.pairwise(epsilons))
+
+
+def test_delta_undoes_epsilon_beside_a_cliff():
+    lumpy = sb.heterogeneous_round(np.linspace(2.8, 9.4, 63), dropouts=10)
+    steps = [sb.ldp_round(110_000, 3.0, 0.00012), *[lumpy] * 4, sb.LaplaceDpEvent(7.5)]
+    assert ACCOUNTANT.delta(steps, ACCOUNTANT.epsilon(steps, 1e-14)) <= 1.05e-14
