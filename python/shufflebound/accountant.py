@@ -165,7 +165,8 @@ class Accountant(Settings):
             0.13
         """
         epsilons = floats("epsilon", epsilon)
-        return _shaped(self._engine().deltas(handles(transcript), epsilons.ravel()), epsilons)
+        deltas = self._engine().deltas(handles(transcript), epsilons.ravel(), agree=True)
+        return _shaped(deltas, epsilons)
 
     @overload
     def certify_batch(

@@ -138,30 +138,23 @@ impl Accountant {
         deltas.par_iter().map(|&delta| self.epsilon_of(&terms, delta, cancel)).collect()
     }
 
+    /// Making each `agree` with `epsilons` takes at least twice the time, which a chart need not spend.
     pub fn deltas(
         &self,
         transcript: &[Event],
         epsilons: &[f64],
+        agree: bool,
         cancel: &Cancel,
     ) -> Result<Vec<f64>> {
         let epsilons = checked("epsilon", epsilons, params::non_negative)?;
         let terms = self.plan(transcript, cancel)?.whole.terms();
-        let delta = |&epsilon: &f64| Ok(delta_at(&terms, epsilon, self.settings, cancel)?.value());
+        let delta = |&epsilon: &f64| match agree {
+            true => Ok(delta_at(&terms, epsilon, self.settings, cancel)?.value()),
+            false => {
+                Ok(solve(&terms, Query::DeltaAt { epsilon }, self.settings, cancel)?.value.value())
+            }
+        };
         epsilons.par_iter().map(delta).collect()
-    }
-
-    /// Like `deltas`, but not made to agree with `epsilons`, which halves the time of a chart.
-    pub fn outline(
-        &self,
-        transcript: &[Event],
-        epsilons: &[f64],
-        cancel: &Cancel,
-    ) -> Result<Vec<f64>> {
-        let epsilons = checked("epsilon", epsilons, params::non_negative)?;
-        let terms = self.plan(transcript, cancel)?.whole.terms();
-        let solved =
-            |&epsilon: &f64| solve(&terms, Query::DeltaAt { epsilon }, self.settings, cancel);
-        epsilons.par_iter().map(|epsilon| Ok(solved(epsilon)?.value.value())).collect()
     }
 
     pub fn certify(

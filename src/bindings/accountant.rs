@@ -69,19 +69,11 @@ impl PyAccountant {
         py: Python<'py>,
         steps: Steps,
         epsilons: PyReadonlyArray1<f64>,
+        agree: bool,
     ) -> PyResult<Array<'py>> {
         let (steps, epsilons) = (events(&steps), copied(&epsilons));
-        Ok(detached(py, None, |cancel| self.0.deltas(&steps, &epsilons, cancel))?.into_pyarray(py))
-    }
-
-    fn outline<'py>(
-        &self,
-        py: Python<'py>,
-        steps: Steps,
-        epsilons: PyReadonlyArray1<f64>,
-    ) -> PyResult<Array<'py>> {
-        let (steps, epsilons) = (events(&steps), copied(&epsilons));
-        Ok(detached(py, None, |cancel| self.0.outline(&steps, &epsilons, cancel))?.into_pyarray(py))
+        Ok(detached(py, None, |cancel| self.0.deltas(&steps, &epsilons, agree, cancel))?
+            .into_pyarray(py))
     }
 
     fn certify(&self, py: Python, steps: Steps, delta: f64) -> PyResult<Certificate> {

@@ -64,6 +64,7 @@ def test_more_users_never_cost_more(make):
     assert all(more <= 1.001 * fewer for fewer, more in itertools.pairwise(epsilons))
 
 
+@pytest.mark.slow
 def test_delta_undoes_epsilon_beside_a_cliff():
     lumpy = sb.heterogeneous_round(np.linspace(2.8, 9.4, 63), dropouts=10)
     steps = [sb.ldp_round(110_000, 3.0, 0.00012), *[lumpy] * 4, sb.LaplaceDpEvent(7.5)]

@@ -49,9 +49,8 @@ def _level(label: str, x: Floats, y: float | None) -> tuple[Line, ...]:
 def _profile(certificate: Certificate) -> tuple[Floats, Floats]:
     reach = 1.25 * certificate.epsilon if 0 < certificate.epsilon < math.inf else 1.0
     epsilons = np.linspace(0, reach, _POINTS)
-    return epsilons, _accountant(certificate)._engine().outline(
-        handles(certificate.steps), epsilons
-    )
+    engine = _accountant(certificate)._engine()
+    return epsilons, engine.deltas(handles(certificate.steps), epsilons, agree=False)
 
 
 def privacy_curve(certificate: Certificate) -> Chart:
