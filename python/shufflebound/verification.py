@@ -68,8 +68,9 @@ def _shares_agree(claim: Certificate, fresh: Certificate) -> bool:
     drift = abs(claim.epsilon - fresh.epsilon) + _SHARE_TOLERANCE * fresh.epsilon
     drift = drift if math.isfinite(fresh.epsilon) else 0
     alone = list(zip(claim.per_step_epsilon, fresh.per_step_epsilon, strict=True))
-    # A gain also moves with the rest of the transcript, by about as much as its steps do.
-    tightened = sum(stated - own for stated, own in alone if stated > own)
+    # In an earlier release's file, a gain also moves by about as much as the other steps do.
+    excesses = [stated - own for stated, own in alone if own < stated < math.inf]
+    tightened = sum(excesses) if _is_first_version(claim) else 0
     close = functools.partial(math.isclose, rel_tol=_SHARE_TOLERANCE)
     gains, dominant = claim.leave_one_out_gain, claim.dominant_step
     return (

@@ -83,3 +83,9 @@ def test_the_last_digits_do_not_get_under_a_budget(share, status, tmp_path):
 def test_the_upper_bound_cannot_be_claimed_as_the_lower():
     fresh = sb.Accountant().certify(sb.GaussianDpEvent(3.0), 1e-6)
     assert not sb.verify(dataclasses.replace(fresh, epsilon_lower=fresh.epsilon))
+
+
+def test_an_inflated_step_does_not_excuse_an_edited_gain():
+    fresh = sb.Accountant().certify([sb.GaussianDpEvent(3.0), sb.LaplaceDpEvent(50.0)], 1e-6)
+    edits = {"per_step_epsilon": (99.0, 99.0), "leave_one_out_gain": (0.0, 1.0), "dominant_step": 1}
+    assert not sb.verify(dataclasses.replace(fresh, **edits))

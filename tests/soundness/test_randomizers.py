@@ -173,6 +173,13 @@ def test_matrix_brackets_brute_force(entries, data, crowd, delta):
     assert_brackets(event, crowd.worlds(lambda _: histograms.shuffled(matrix)), delta)
 
 
+@given(crowds(5, tiers=False), st.floats(0.01, 0.99), deltas)
+def test_a_matrix_that_flips_a_bit_brackets_brute_force(crowd, chance, delta):
+    matrix = [[chance, 1 - chance], [1 - chance, chance]]
+    event = crowd.event(lambda n, _, **options: sb.channel_round(n, matrix, **options))
+    assert_brackets(event, crowd.worlds(lambda _: histograms.shuffled(matrix)), delta)
+
+
 def test_an_output_that_only_one_input_sends_is_charged_to_delta():
     event = sb.channel_round(1000, [[0.5, 0.49, 0.01], [0.5, 0.5, 0.0]])
     assert ACCOUNTANT.epsilon(event, 0.0099) == math.inf
